@@ -1,0 +1,1 @@
+"""Explains and steers a run over stored state."""

@@ -1,0 +1,1 @@
+"""Runs a language model over stored keys and values."""

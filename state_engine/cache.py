@@ -1,0 +1,57 @@
+"""The keys and values that one run attends to."""
+
+import math
+import weakref
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_BLOCK = 64  # capacities are multiples of this, so that few kernel shapes are ever compiled
+_MOST_SPARE_BYTES = 256 << 20
+_spare_memory: deque[np.ndarray] = deque(maxlen=2)
+
+
+@dataclass
+class KVCache:
+    """Slot i holds position i. Sliding layers keep every token, and mask the distant ones."""
+
+    keys: Tensor  # [layers, kv_heads, capacity, head_dim]
+    values: Tensor
+    length: int = 0  # lower it to forget the latest tokens
+    hidden: tuple[range, ...] = ()  # positions that no later token may attend to
+
+    @property
+    def capacity(self) -> int:
+        return self.keys.shape[2]
+
+    def reserve(self, tokens: int) -> None:
+        if tokens > self.capacity:
+            capacity = math.ceil(max(tokens, 1.1 * self.capacity) / _BLOCK) * _BLOCK
+            self.keys = self._grown(self.keys, capacity)
+            self.values = self._grown(self.values, capacity)
+
+    def _grown(self, old: Tensor, capacity: int) -> Tensor:
+        layers, heads, _, head_dim = old.shape
+        shape = (layers, heads, capacity, head_dim)
+        new = _recycled(shape, old.dtype) if old.is_cpu else old.new_empty(shape)
+        new[:, :, : self.length] = old[:, :, : self.length]
+        new[:, :, self.length :] = 0  # masked but still multiplied, so they must be finite
+        return new
+
+
+def _recycled(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """Reuses an earlier cache's memory: faulting in new pages costs more than filling them."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(0, np.uint8)
+    with suppress(IndexError):
+        memory = _spare_memory.pop()
+    if len(memory) < size:
+        memory = np.empty(size, np.uint8)
+    lent = memory[:size]
+    if size <= _MOST_SPARE_BYTES:
+        weakref.finalize(lent, _spare_memory.append, memory)
+    return torch.from_numpy(lent).view(dtype).view(shape)

@@ -1,0 +1,90 @@
+"""Captures windows' state, and resumes from it."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor
+
+from state_engine.attention import Point, Tap
+from state_engine.cache import KVCache
+from state_engine.checkpoint import Checkpoint
+from state_engine.hardware import Hardware
+from state_engine.joining import append_state
+from state_engine.loading import check_supported
+from state_engine.model import LanguageModel, kv_shape
+from state_engine.prompt import Prompt
+from state_engine.state import FORMAT_VERSION, WindowState, state_bytes
+from state_engine.tokenizer import TextTokenizer
+
+
+class Engine:
+    """Loads the weights on first use: cutting text and naming state need only the tokenizer."""
+
+    def __init__(self, checkpoint: Checkpoint, hardware: Hardware, codec: str) -> None:
+        check_supported(checkpoint)
+        self.checkpoint, self.hardware, self.codec = checkpoint, hardware, codec
+        self.tokenizer = TextTokenizer(checkpoint)
+        self.prompt = Prompt(self.tokenizer)
+        self.config: Any = checkpoint.config.get_text_config()
+        self.boundary_layer: int = self.config.num_hidden_layers * 7 // 8
+
+    @cached_property
+    def model(self) -> LanguageModel:
+        return LanguageModel(self.checkpoint, self.hardware)
+
+    @cached_property
+    def state_kind(self) -> str:
+        """Names all that a window's state depends on, apart from the window's text."""
+        recipe = (
+            FORMAT_VERSION,
+            self.checkpoint.fingerprint,
+            str(self.hardware.dtype),
+            self.codec,
+            self.prompt.prefix,
+            self.prompt.window(""),
+        )
+        return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+
+    def state_bytes(self, tokens: int) -> int:
+        return state_bytes(kv_shape(self.config, tokens), self.hardware.dtype, self.codec)
+
+    def capture_prefix(self) -> WindowState:
+        """Always exact: every head leans on the first token."""
+        cache = self.model.new_cache()
+        self.model.forward(self.prompt.prefix, cache)
+        keys, values = cache.keys[:, :, : cache.length], cache.values[:, :, : cache.length]
+        return WindowState.encode(keys, values, None, "exact")
+
+    def capture(
+        self,
+        prefix: WindowState,
+        tokens: Sequence[int],
+        before_layer: Callable[[], None] | None = None,
+    ) -> WindowState:
+        """`before_layer` may raise, to abandon the capture."""
+        residuals: list[Tensor] = []
+
+        def watch(residual: Tensor) -> None:
+            if before_layer:
+                before_layer()
+            residuals.append(residual[-1].clone())
+
+        cache = self.resume(prefix, [], room=len(tokens))
+        taps: dict[tuple[Point, int], Tap] = {
+            ("residual", layer): watch for layer in range(self.model.layers)
+        }
+        self.model.forward(tokens, cache, taps)
+        span = slice(prefix.tokens, cache.length)
+        keys, values = cache.keys[:, :, span], cache.values[:, :, span]
+        return WindowState.encode(keys, values, residuals[self.boundary_layer], self.codec)
+
+    def resume(self, prefix: WindowState, windows: Sequence[WindowState], room: int) -> KVCache:
+        """The prefix and the windows in order, with space for `room` more tokens."""
+        cache = self.model.new_cache(sum(state.tokens for state in (prefix, *windows)) + room)
+        frequencies = self.model.rotary_frequencies()
+        append_state(cache, prefix, 0, frequencies)
+        for state in windows:
+            append_state(cache, state, prefix.tokens, frequencies)
+        return cache

@@ -1,0 +1,29 @@
+"""Every error the project raises on purpose. A message names the cause and the remedy."""
+
+
+class MemoryServiceError(Exception):
+    """The root of the tree."""
+
+
+class InvalidInput(MemoryServiceError):
+    """The caller's file, question or option cannot be used as it is."""
+
+
+class NotFound(MemoryServiceError):
+    """No document or answer has that id."""
+
+
+class NotReady(MemoryServiceError):
+    """The document exists, but cannot answer yet."""
+
+
+class ModelError(MemoryServiceError):
+    """The model cannot be fetched or is not supported."""
+
+
+class StoreError(MemoryServiceError):
+    """The store cannot be reached, read or written."""
+
+
+class CorruptData(StoreError):
+    """Stored bytes fail their checksum or are of an unknown format."""

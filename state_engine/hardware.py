@@ -1,0 +1,53 @@
+"""Chooses the device and the arithmetic from what the machine supports."""
+
+from dataclasses import dataclass
+
+import torch
+
+from state_engine.errors import InvalidInput
+
+
+def cpu_has(*features: str) -> bool:
+    """Whether the processor has any of these instruction sets."""
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(feature) for feature in features)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype  # of activations, keys and values
+    int8: bool = False  # whether the blocks' matrix products run on 8-bit integers
+
+    @property
+    def precision(self) -> str:
+        return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
+        present = {
+            "cuda": torch.cuda.is_available(),
+            "mps": torch.backends.mps.is_available(),
+            "cpu": True,
+        }
+        if device == "auto":
+            device = next(name for name, is_present in present.items() if is_present)
+        if not present.get(device):
+            raise InvalidInput(f"This machine has no '{device}' device. Use --device auto.")
+
+        can_int8 = device == "cpu" and cpu_has("avx2") and torch.backends.mkldnn.is_available()
+        if precision == "int8" and not can_int8:
+            raise InvalidInput("int8 needs an x86 processor with AVX2. Use --precision auto.")
+        if precision in ("auto", "int8"):
+            # float16 is never chosen: Gemma's activations overflow it.
+            dtype = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+            return cls(torch.device(device), dtype, int8=can_int8)
+        return cls(torch.device(device), getattr(torch, precision))
+
+
+def _has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device == "mps":
+        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
+    return cpu_has("avx512_bf16", "amx_bf16", "bf16")

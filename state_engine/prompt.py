@@ -1,0 +1,51 @@
+"""The prompt: a shared prefix, then windows, then the question."""
+
+from state_engine.tokenizer import TextTokenizer
+
+_MARKER = "\0"
+_INSTRUCTION = "Answer the question with a few words copied from the text."
+# The prefix is stored state too, so worked examples cost almost nothing.
+_EXAMPLES = (
+    (
+        "The ferry leaves Port Aldane at 6:40. Its captain, Ines Duarte, took over from Tom "
+        "Berglund in 2011.",
+        "Who is the ferry's captain?",
+        "Ines Duarte",
+    ),
+    (
+        "Prices rose by 3 percent in May.\n\nThe mill closed because the river had silted up, and "
+        "its 140 workers moved to the coast.",
+        "Why did the mill shut?",
+        "the river had silted up",
+    ),
+)
+_OPENING = "Text:\n"
+
+
+def _window(text: str) -> str:
+    return f"{text}\n\n"
+
+
+def _question(question: str) -> str:
+    return f"Question: {question.strip()}"
+
+
+class Prompt:
+    """Each piece is tokenised alone, so a window has the same tokens wherever it stands."""
+
+    def __init__(self, tokenizer: TextTokenizer) -> None:
+        self._tokenizer = tokenizer
+        messages = [{"role": "system", "content": _INSTRUCTION}]
+        for text, question, answer in _EXAMPLES:
+            messages += [
+                {"role": "user", "content": _OPENING + _window(text) + _question(question)},
+                {"role": "assistant", "content": answer},
+            ]
+        messages.append({"role": "user", "content": _OPENING + _MARKER})
+        self.prefix, self._closing = tokenizer.encode_chat_around(messages, _MARKER)
+
+    def window(self, text: str) -> list[int]:
+        return self._tokenizer.encode(_window(text))
+
+    def question(self, question: str) -> list[int]:
+        return self._tokenizer.encode(_question(question)) + self._closing

@@ -1,0 +1,55 @@
+"""Turns users' text into tokens that can only ever be text."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer, GenerationConfig
+
+from state_engine.checkpoint import Checkpoint
+from state_engine.errors import ModelError
+
+
+class TextTokenizer:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._name = checkpoint.name
+        try:
+            self._template = AutoTokenizer.from_pretrained(
+                checkpoint.folder, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            raise ModelError(f"Cannot read the tokenizer of '{self._name}': {error}") from error
+        self._text = Tokenizer.from_str(self._template.backend_tokenizer.to_str())
+        self._text.no_truncation()
+        self._text.no_padding()
+        self._text.encode_special_tokens = True  # so "<end_of_turn>" in a document ends nothing
+        self.start_tokens: list[int] = self._text.encode("").ids
+        self.stop_tokens = {self._template.eos_token_id}
+        if (checkpoint.folder / "generation_config.json").exists():
+            listed = GenerationConfig.from_pretrained(checkpoint.folder).eos_token_id
+            self.stop_tokens.update(listed if isinstance(listed, list) else [listed])
+
+    def encode(self, text: str) -> list[int]:
+        return self._text.encode(unicodedata.normalize("NFC", text), add_special_tokens=False).ids
+
+    def token_starts(self, texts: Sequence[str]) -> list[list[int]]:
+        """For each text, the character offset at which each of its tokens starts."""
+        encodings = self._text.encode_batch(list(texts), add_special_tokens=False)
+        return [[start for start, _ in encoding.offsets] for encoding in encodings]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self._text.decode(list(tokens))
+
+    def encode_chat_around(
+        self, messages: list[dict[str, str]], marker: str
+    ) -> tuple[list[int], list[int]]:
+        """Gives the chat's tokens before and after the marker. The messages are trusted."""
+        if not self._template.chat_template:
+            raise ModelError(
+                f"'{self._name}' has no chat template. Use its instruction-tuned version."
+            )
+        chat = self._template.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        before, after = self._template(str(chat).split(marker), add_special_tokens=False).input_ids
+        return before, after
