@@ -1,0 +1,17 @@
+"""How state is named: by its window's text first, so that deleting a document can find it."""
+
+import hashlib
+
+PREFIX = "prefix"  # stands in for a window's key in the name of the prompt prefix's state
+
+
+def window_key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def state_key(window: str, state_kind: str) -> str:
+    return f"{window}-{state_kind}"
+
+
+def window_of(state: str) -> str:
+    return state.partition("-")[0]

@@ -1,0 +1,69 @@
+"""Gets a window's state from the store, or computes it and keeps it."""
+
+import logging
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from indexer.keys import PREFIX, state_key, window_key
+from indexer.stores.base import StateStore
+from state_engine.engine import Engine
+from state_engine.errors import CorruptData, StoreError
+from state_engine.state import WindowState
+
+_log = logging.getLogger(__name__)
+
+
+class States:
+    def __init__(self, engine: Engine, store: StateStore) -> None:
+        self._engine, self._store = engine, store
+
+    def key(self, text: str) -> str:
+        return state_key(window_key(text), self._engine.state_kind)
+
+    @cached_property
+    def prefix(self) -> WindowState:
+        key = state_key(PREFIX, self._engine.state_kind)
+        return self._get(key, self._engine.capture_prefix, used=False)[0]
+
+    def get(self, text: str) -> tuple[WindowState, bool]:
+        """Also gives whether the state was loaded."""
+        return self._get(self.key(text), lambda: self._capture(text), used=True)
+
+    def build(self, text: str, give_way: Callable[[], None]) -> bool:
+        """Computes the state ahead of any question. Gives whether there was room for it."""
+        return self._store.put(
+            self.key(text), self._pack(self._capture(text, give_way)), used=False
+        )
+
+    def missing_that_fit(self, texts: Iterable[str]) -> list[str]:
+        present = self._store.keys()
+        used, budget = self._store.usage()
+        missing = []
+        for text in dict.fromkeys(texts):
+            if self.key(text) not in present:
+                used += self._engine.state_bytes(len(self._engine.prompt.window(text)))
+                if used > budget:
+                    break
+                missing.append(text)
+        return missing
+
+    def _capture(self, text: str, give_way: Callable[[], None] | None = None) -> WindowState:
+        return self._engine.capture(self.prefix, self._engine.prompt.window(text), give_way)
+
+    def _pack(self, state: WindowState) -> bytes:
+        return state.to_bytes(engine=f"in-process {self._engine.hardware.precision}")
+
+    def _get(
+        self, key: str, compute: Callable[[], WindowState], *, used: bool
+    ) -> tuple[WindowState, bool]:
+        try:
+            if (blob := self._store.get(key)) is not None:
+                return WindowState.from_bytes(blob), True
+        except CorruptData as error:
+            _log.warning("%s It is computed again.", error)
+        state = compute()
+        try:
+            self._store.put(key, self._pack(state), used=used)
+        except StoreError as error:  # a full store costs the next question time, and no more
+            _log.warning("A state was not kept. %s", error)
+        return state, False

@@ -1,0 +1,22 @@
+"""Opens a store from its location: a folder, or a Redis URL."""
+
+from pathlib import Path
+
+from indexer.stores.base import DocumentStore, StateStore
+from indexer.stores.folder import FolderDocuments, FolderStates
+
+
+def open_documents(location: str) -> DocumentStore:
+    if "://" in location:
+        from indexer.stores.redis import RedisDocuments
+
+        return RedisDocuments(location)
+    return FolderDocuments(Path(location).expanduser())
+
+
+def open_states(location: str, budget: int | None) -> StateStore:
+    if "://" in location:
+        from indexer.stores.redis import RedisStates
+
+        return RedisStates(location, budget)
+    return FolderStates(Path(location).expanduser(), budget)

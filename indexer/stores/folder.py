@@ -1,0 +1,189 @@
+"""The local store: documents in SQLite, and each state in a file that a SQLite ledger lists."""
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from indexer.stores.base import FORMAT_VERSION, RECORD, Usage, check_format
+from state_engine.errors import StoreError
+
+_SHARE_OF_FREE_DISK = 0.25
+
+
+class _Database:
+    def __init__(self, path: Path, schema: str) -> None:
+        self._folder = path.parent
+        self._lock = threading.Lock()
+        with self.errors():
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._sql = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+            (version,) = self._sql.execute("PRAGMA user_version").fetchone()
+            check_format(version or FORMAT_VERSION, str(self._folder))
+            self._sql.executescript(schema)
+            if not version:
+                self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise StoreError(
+                f"Cannot use the store in {self._folder}: {error}. "
+                "Check that it is a writable folder on a disk with free space."
+            ) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self.errors(), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            yield self._sql
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        with self._lock, self.errors():
+            return [value for (value,) in self._sql.execute(query, parameters)]
+
+    def close(self) -> None:
+        with self._lock:
+            self._sql.close()
+
+
+class FolderDocuments:
+    _SCHEMA = """
+        PRAGMA secure_delete = ON;
+        CREATE TABLE IF NOT EXISTS fields (
+            document TEXT, field TEXT, value BLOB, PRIMARY KEY (field, document));
+        CREATE TABLE IF NOT EXISTS answers (
+            answer TEXT PRIMARY KEY, expires REAL, documents TEXT, value BLOB);
+        CREATE INDEX IF NOT EXISTS answers_by_expiry ON answers (expires);
+    """
+    _READ = "SELECT value FROM fields WHERE document = ? AND field = ?"
+
+    def __init__(self, folder: Path) -> None:
+        self._database = _Database(folder / "documents.sqlite", self._SCHEMA)
+
+    def records(self) -> list[bytes]:
+        return self._database.column("SELECT value FROM fields WHERE field = ?", RECORD)
+
+    def read(self, document: str, field: str) -> bytes | None:
+        return next(iter(self._database.column(self._READ, document, field)), None)
+
+    def write(self, document: str, fields: Mapping[str, bytes], expected: bytes | None) -> bool:
+        with self._database.writing() as sql:
+            (current,) = sql.execute(self._READ, (document, RECORD)).fetchone() or (None,)
+            if current != expected:
+                return False
+            rows = [(document, *field) for field in fields.items()]
+            sql.executemany("INSERT OR REPLACE INTO fields VALUES (?, ?, ?)", rows)
+            return True
+
+    def delete(self, document: str) -> None:
+        with self._database.writing() as sql:
+            sql.execute("DELETE FROM fields WHERE document = ?", (document,))
+            sql.execute("DELETE FROM answers WHERE instr(documents, ?)", (f" {document} ",))
+
+    def put_answer(
+        self, answer: str, value: bytes, documents: Collection[str], seconds: float
+    ) -> None:
+        with self._database.writing() as sql:
+            sql.execute("DELETE FROM answers WHERE expires < ?", (time.time(),))
+            if all(sql.execute(self._READ, (each, RECORD)).fetchone() for each in documents):
+                row = (answer, time.time() + seconds, f" {' '.join(documents)} ", value)
+                sql.execute("INSERT INTO answers VALUES (?, ?, ?, ?)", row)
+
+    def get_answer(self, answer: str) -> bytes | None:
+        query = "SELECT value FROM answers WHERE answer = ? AND expires >= ?"
+        return next(iter(self._database.column(query, answer, time.time())), None)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+class FolderStates:
+    """A row is committed before its file is written and after it is removed, so a crash can
+    leave a row without a whole file, which a read mends, but never a file outside the budget."""
+
+    _SCHEMA = """
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = NORMAL;
+        CREATE TABLE IF NOT EXISTS states (key TEXT PRIMARY KEY, size INTEGER, used REAL);
+    """
+    _USED_BYTES = "SELECT coalesce(sum(size), 0) FROM states WHERE key != ?"
+
+    def __init__(self, folder: Path, budget: int | None) -> None:
+        self._ledger = _Database(folder / "states.sqlite", self._SCHEMA)
+        self._folder = folder / "states"
+        self._budget = budget
+        with self._ledger.errors():
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+
+    def get(self, key: str) -> bytes | None:
+        with self._ledger.writing() as sql:
+            sql.execute("UPDATE states SET used = ? WHERE key = ?", (time.time(), key))
+            try:
+                return (self._folder / key).read_bytes()
+            except FileNotFoundError:
+                sql.execute("DELETE FROM states WHERE key = ?", (key,))
+                return None
+
+    def put(self, key: str, value: bytes, *, used: bool) -> bool:
+        budget = self.usage().budget
+        with self._ledger.writing() as sql:
+            excess = sql.execute(self._USED_BYTES, (key,)).fetchone()[0] + len(value) - budget
+            if len(value) > budget or (excess > 0 and not used):
+                return False
+            while excess > 0:
+                oldest = "SELECT key, size FROM states WHERE key != ? ORDER BY used LIMIT 1"
+                victim, size = sql.execute(oldest, (key,)).fetchone()
+                self._remove(sql, victim)
+                excess -= size
+            sql.execute(
+                "INSERT INTO states VALUES (?, ?, ?) ON CONFLICT DO "
+                "UPDATE SET size = excluded.size, used = max(used, excluded.used)",
+                (key, len(value), time.time() if used else 0),
+            )
+        try:
+            with self._ledger.writing() as sql:
+                if not sql.execute("SELECT 1 FROM states WHERE key = ?", (key,)).fetchone():
+                    return False  # another process evicted it meanwhile
+                with open(self._folder / key, "wb", opener=_open_privately) as file:
+                    file.write(value)
+        except StoreError:
+            self.delete([key])
+            raise
+        return True
+
+    def keys(self) -> set[str]:
+        return set(self._ledger.column("SELECT key FROM states"))
+
+    def delete(self, keys: Collection[str]) -> None:
+        with self._ledger.writing() as sql:
+            for key in keys:
+                self._remove(sql, key)
+
+    def usage(self) -> Usage:
+        (used,) = self._ledger.column(self._USED_BYTES, "")
+        if self._budget is not None:
+            return Usage(used, self._budget)
+        with self._ledger.errors():
+            free = shutil.disk_usage(self._folder).free
+        return Usage(used, int((free + used) * _SHARE_OF_FREE_DISK))
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def _remove(self, sql: sqlite3.Connection, key: str) -> None:
+        (self._folder / key).unlink(missing_ok=True)
+        sql.execute("DELETE FROM states WHERE key = ?", (key,))
+
+
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

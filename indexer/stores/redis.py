@@ -1,0 +1,219 @@
+"""The Redis store. Keys that change together share a hash tag, and change in one script."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from indexer.stores.base import FORMAT_VERSION, RECORD, Usage, check_format
+from state_engine.errors import InvalidInput, StoreError
+
+_SHARE_OF_MAXMEMORY = 0.5
+_BUDGET_WITHOUT_MAXMEMORY = 2 * 10**9
+
+
+class _Server:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+            self._client = redis.Redis.from_url(
+                url, socket_connect_timeout=3, socket_timeout=10, retry=Retry(NoBackoff(), 1)
+            )
+        except ValueError:
+            # Neither the URL nor the parser's message is shown: they may hold a password.
+            raise InvalidInput(
+                "A store is a folder or a URL such as redis://user:password@host:6379/0."
+            ) from None
+
+    @contextmanager
+    def connection(self) -> Iterator[Any]:
+        try:
+            yield self._client
+        except redis.RedisError as error:
+            raise StoreError(
+                f"Cannot use Redis at {self.address}: {str(error).rstrip('.')}. "
+                "Check that it is running with memory to spare, and that the URL is right."
+            ) from error
+
+    def __call__(self, *command: object) -> Any:
+        with self.connection() as client:
+            return client.execute_command(*command)
+
+    def run(self, script: str, keys: Collection[str], *arguments: object) -> Any:
+        return self("EVAL", script, len(keys), *keys, *arguments)
+
+    def memory(self) -> dict[str, Any]:
+        with self.connection() as client:
+            return dict(client.info("memory"))
+
+    def close(self) -> None:
+        self._client.close()
+
+
+_DOCUMENTS = "memory-service:{documents}"
+_RECORDS = f"{_DOCUMENTS}:records"
+_WRITE = """
+    if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+    for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[2], ARGV[i], ARGV[i + 1]) end
+    if ARGV[3] ~= '' then redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+    return 1
+"""
+_DELETE = """
+    for _, answer in ipairs(redis.call('ZRANGE', KEYS[3], 0, -1)) do redis.call('DEL', answer) end
+    redis.call('DEL', KEYS[2], KEYS[3])
+    redis.call('HDEL', KEYS[1], ARGV[1])
+"""
+_PUT_ANSWER = """
+    for i = 4, #ARGV do if redis.call('HEXISTS', KEYS[1], ARGV[i]) == 0 then return end end
+    redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+    local now, day = tonumber(ARGV[3]), 86400000
+    for i = 3, #KEYS do
+        redis.call('ZREMRANGEBYSCORE', KEYS[i], 0, now - day)
+        redis.call('ZADD', KEYS[i], now + ARGV[2], KEYS[2])
+    end
+"""
+
+
+class RedisDocuments:
+    def __init__(self, url: str) -> None:
+        self._server = _Server(url)
+        memory = self._server.memory()
+        if memory.get("maxmemory") and memory["maxmemory_policy"].startswith("allkeys"):
+            raise StoreError(
+                f"Redis at {self._server.address} has maxmemory-policy "
+                f"{memory['maxmemory_policy']}, which would evict documents. Set it to noeviction."
+            )
+        if (version := self._server("GET", f"{_DOCUMENTS}:format")) is None:
+            self._server("SETNX", f"{_DOCUMENTS}:format", FORMAT_VERSION)
+        check_format(int(version or FORMAT_VERSION), self._server.address)
+
+    def records(self) -> list[bytes]:
+        return list(self._server("HVALS", _RECORDS))
+
+    def read(self, document: str, field: str) -> bytes | None:
+        place = (_RECORDS, document) if field == RECORD else (self._fields(document), field)
+        value: bytes | None = self._server("HGET", *place)
+        return value
+
+    def write(self, document: str, fields: Mapping[str, bytes], expected: bytes | None) -> bool:
+        others = chain.from_iterable(item for item in fields.items() if item[0] != RECORD)
+        keys = (_RECORDS, self._fields(document))
+        record = fields.get(RECORD, b"")
+        return bool(self._server.run(_WRITE, keys, document, expected or b"", record, *others))
+
+    def delete(self, document: str) -> None:
+        keys = (_RECORDS, self._fields(document), self._answers_of(document))
+        self._server.run(_DELETE, keys, document)
+
+    def put_answer(
+        self, answer: str, value: bytes, documents: Collection[str], seconds: float
+    ) -> None:
+        keys = (_RECORDS, f"{_DOCUMENTS}:answer:{answer}", *map(self._answers_of, documents))
+        lifetime, now = round(seconds * 1000), round(time.time() * 1000)
+        self._server.run(_PUT_ANSWER, keys, value, lifetime, now, *documents)
+
+    def get_answer(self, answer: str) -> bytes | None:
+        value: bytes | None = self._server("GET", f"{_DOCUMENTS}:answer:{answer}")
+        return value
+
+    def close(self) -> None:
+        self._server.close()
+
+    @staticmethod
+    def _fields(document: str) -> str:
+        return f"{_DOCUMENTS}:fields:{document}"
+
+    @staticmethod
+    def _answers_of(document: str) -> str:
+        return f"{_DOCUMENTS}:answers-of:{document}"
+
+
+_LEDGER = tuple(f"memory-service:{{states}}:{part}" for part in ("used", "sizes", "bytes", "gone"))
+_LAST_USED, _SIZES, _BYTES, _GONE = _LEDGER
+# A forgotten key waits in `gone` until its value is deleted, so a crash strands no value.
+_FORGET = """
+    local function forget(key)
+        redis.call('ZREM', KEYS[1], key)
+        redis.call('INCRBY', KEYS[3], 0 - (redis.call('HGET', KEYS[2], key) or 0))
+        redis.call('HDEL', KEYS[2], key)
+        redis.call('SADD', KEYS[4], key)
+    end
+"""
+_FORGET_ALL = _FORGET + "for _, key in ipairs(ARGV) do forget(key) end"
+_ADMIT = f"""{_FORGET}
+    local key, size, budget, used = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
+    local function growth() return size - (redis.call('HGET', KEYS[2], key) or 0) end
+    while (redis.call('GET', KEYS[3]) or 0) + growth() > budget do
+        if used == '0' or size > budget then return 0 end
+        forget(redis.call('ZRANGE', KEYS[1], 0, 0)[1])
+    end
+    redis.call('INCRBY', KEYS[3], growth())
+    redis.call('HSET', KEYS[2], key, size)
+    redis.call('ZADD', KEYS[1], 'GT', used, key)
+    redis.call('SREM', KEYS[4], key)
+    return 1
+"""
+
+
+class RedisStates:
+    """Values stay out of the scripts, which would copy them, and out of the ledger's slot."""
+
+    def __init__(self, url: str, budget: int | None) -> None:
+        self._server = _Server(url)
+        if budget is None:
+            limit = self._server.memory().get("maxmemory")
+            budget = int(limit * _SHARE_OF_MAXMEMORY) if limit else _BUDGET_WITHOUT_MAXMEMORY
+        self._budget = budget
+
+    def get(self, key: str) -> bytes | None:
+        value: bytes | None = self._server("GET", self._value(key))
+        if value is None:
+            self._server.run(_FORGET_ALL, _LEDGER, key)
+        else:
+            self._server("ZADD", _LAST_USED, "XX", time.time(), key)
+        return value
+
+    def put(self, key: str, value: bytes, *, used: bool) -> bool:
+        when = time.time() if used else 0
+        if not self._server.run(_ADMIT, _LEDGER, key, len(value), self._budget, when):
+            return False
+        self._delete_forgotten()
+        try:
+            self._server("SET", self._value(key), value)
+        except StoreError:
+            self.delete([key])
+            raise
+        if self._server("HEXISTS", _SIZES, key):
+            return True
+        self.delete([key])  # another process evicted it meanwhile
+        return False
+
+    def keys(self) -> set[str]:
+        return {key.decode() for key in self._server("HKEYS", _SIZES)}
+
+    def delete(self, keys: Collection[str]) -> None:
+        self._server.run(_FORGET_ALL, _LEDGER, *keys)
+        self._delete_forgotten()
+
+    def usage(self) -> Usage:
+        return Usage(int(self._server("GET", _BYTES) or 0), self._budget)
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _delete_forgotten(self) -> None:
+        if forgotten := [key.decode() for key in self._server("SMEMBERS", _GONE)]:
+            with self._server.connection() as client:
+                client.delete(*map(self._value, forgotten))
+            self._server("SREM", _GONE, *forgotten)
+
+    @staticmethod
+    def _value(key: str) -> str:
+        return f"memory-service:state:{key}"
