@@ -1,0 +1,38 @@
+"""Reads the evaluation questions and scores answers to them."""
+
+import json
+import re
+import string
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    kind: str
+    question: str
+    answers: list[str]
+    evidence: list[list[int]]
+
+    def is_answered_by(self, answer: str | None) -> bool:
+        """The answer holds an accepted one as whole words, and at most 12 words more."""
+        given = _words(answer or "")
+        return any(
+            f" {' '.join(wanted)} " in f" {' '.join(given)} " and len(given) <= len(wanted) + 12
+            for wanted in map(_words, self.answers)
+        )
+
+    def has_evidence_in(self, start: int, end: int) -> bool:
+        return any(start < last and first < end for first, last in self.evidence)
+
+
+def _words(text: str) -> list[str]:
+    bare = re.sub(f"[{re.escape(string.punctuation)}]", "", text.lower())
+    return [word for word in bare.split() if word not in ("a", "an", "the")]
+
+
+def read_questions(data: Path, document: str, *kinds: str) -> list[Question]:
+    lines = (data / f"{document}.questions.jsonl").read_text(encoding="utf-8").splitlines()
+    questions = [Question(**json.loads(line)) for line in lines]
+    return [question for question in questions if question.kind in kinds]

@@ -1,0 +1,53 @@
+"""The HTTP API."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
+
+from memory_service.api import documents, questions
+from memory_service.api.access import AccessControl
+from memory_service.api.problems import PROBLEM_RESPONSES, handle_errors
+from memory_service.background import Background
+from memory_service.memory import Memory
+
+MOST_REQUEST_BYTES = 64 << 20
+
+
+def create_app(memory: Memory, api_key: str | None = None) -> FastAPI:
+    """Without a key, the app answers only requests that are addressed to this machine."""
+    background = Background(memory)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        background.start()
+        yield
+        await run_in_threadpool(background.stop)
+
+    app = FastAPI(
+        title="memory-service",
+        version=version("memory-service"),
+        lifespan=lifespan,
+        responses=PROBLEM_RESPONSES,
+        max_body_size=MOST_REQUEST_BYTES,
+        redoc_url=None,
+    )
+    app.add_middleware(AccessControl, api_key=api_key)
+    handle_errors(app)
+    app.include_router(documents.routes(memory, background), prefix="/v1")
+    app.include_router(questions.routes(memory), prefix="/v1")
+
+    @app.get("/healthz")
+    async def healthz() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @app.get("/readyz")
+    def readyz() -> dict[str, str]:
+        """The store can be reached."""
+        memory.parts.state_store.usage()
+        return {"status": "ok"}
+
+    return app

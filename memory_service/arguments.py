@@ -1,0 +1,61 @@
+"""What callers may pass. Every front is checked here, through the facade's signatures."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+from pydantic import AfterValidator, Field, ValidationError, validate_call
+
+from state_engine.errors import InvalidInput
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+# Any constraint also makes pydantic refuse lone surrogates, which cannot be stored or tokenised.
+Text = Annotated[str, Field(min_length=0)]
+Name = Annotated[str, Field(max_length=1024), AfterValidator(_not_blank)]
+Id = Annotated[str, Field(max_length=4096)]
+Question = Annotated[str, Field(max_length=4000), AfterValidator(_not_blank)]
+Documents = Annotated[
+    list[Id] | None, Field(min_length=1, description="Document ids. Leave out for all of them.")
+]
+MaxTokens = Annotated[int, Field(ge=1, le=2048)]
+WindowCount = Annotated[int, Field(ge=1, le=100)]
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Leaves out the offending values, which may be a whole document."""
+    return " ".join(
+        f"Invalid {'.'.join(str(part) for part in error['loc'] if part != 'body') or 'request'}: "
+        f"{error['msg'].removeprefix('Value error, ')}."
+        for error in errors
+    )
+
+
+def checked(method: Callable[P, T]) -> Callable[P, T]:
+    validated = validate_call(method)
+    names = method.__code__.co_varnames
+
+    @functools.wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return validated(*args, **kwargs)
+        except ValidationError as invalid:
+            if invalid.title != method.__qualname__:
+                raise
+            errors = []
+            for error in invalid.errors():
+                first, *rest = error["loc"]
+                errors.append(
+                    {**error, "loc": (names[first] if type(first) is int else first, *rest)}
+                )
+            raise InvalidInput(explain(errors)) from None
+
+    return call

@@ -1,0 +1,36 @@
+"""The `memory-service` command. Results go to standard output, progress to standard error."""
+
+from typing import Any
+
+import click
+
+from memory_service.cli import documents, questions, serving
+from memory_service.cli.terminal import printable
+from state_engine.errors import InvalidInput, MemoryServiceError, NotFound
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MemoryServiceError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, InvalidInput | NotFound) else 1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        questions.ask,
+        questions.search,
+        documents.add,
+        documents.list_documents,
+        documents.remove,
+        documents.warm,
+        serving.serve,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="memory-service")
+def main() -> None:
+    """Answer questions over long documents from a language model's stored state."""

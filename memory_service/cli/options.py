@@ -1,0 +1,51 @@
+"""The options that commands share. Each is also a MEMORY_SERVICE_* variable."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from memory_service.settings import CHOICES, Settings
+
+Command = Callable[..., None]
+
+_SETTINGS = {
+    "store": ("FOLDER|URL", "A folder, or redis://host:port/db."),
+    "model": ("NAME|FOLDER", "A Gemma 3, Llama-style or Qwen chat model."),
+    "state_budget": ("SIZE", "Room for state, such as 20GB.  [default: a share of the store]"),
+    "codec": (None, "How keys and values are stored."),
+    "window_tokens": ("N", "The most tokens in a window of a new document."),
+    "device": (None, "Where the models run."),
+    "precision": (None, "The arithmetic of the language model."),
+}
+
+
+def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
+    variable = "MEMORY_SERVICE_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, show_default=True, **attributes)
+
+
+json_option = option("--json", "as_json", is_flag=True, help="Print what the HTTP API would reply.")
+
+
+def with_memory(command: Command) -> Command:
+    """Adds the settings as options, and calls the command with the `Memory` they describe."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        from memory_service.memory import Memory
+
+        with Memory(**{name: arguments.pop(name) for name in _SETTINGS}) as memory:
+            command(memory, **arguments)
+
+    decorated: Command = run
+    for name, (metavar, description) in reversed(_SETTINGS.items()):
+        decorated = option(
+            f"--{name.replace('_', '-')}",
+            default=getattr(Settings, name),
+            type=click.Choice(CHOICES[name]) if name in CHOICES else None,
+            metavar=metavar,
+            help=description,
+        )(decorated)
+    return decorated

@@ -1,0 +1,146 @@
+"""Route → load → read → answer."""
+
+import secrets
+import time
+from collections.abc import Generator, Sequence
+
+from indexer.catalog import Catalog
+from indexer.compute import Compute
+from indexer.document_index import DocumentIndex
+from indexer.indexing import Indexer
+from indexer.routing import Router
+from memory_service.reader import LocalReader
+from memory_service.records import RETENTION_DAYS, AnswerRecord
+from memory_service.replies import (
+    Answer,
+    Delta,
+    Event,
+    SearchResult,
+    Source,
+    Sources,
+    Timings,
+    Window,
+)
+from state_engine.decoding import Token
+from state_engine.engine import Engine
+from state_engine.errors import NotFound
+
+_MOST_WINDOWS = 3
+_SCORE_MARGIN = 3.0  # a window this far behind the best one distracts more often than it helps
+
+
+def choose_windows(ranked: Sequence[Window]) -> list[Window]:
+    """The windows to read, best first."""
+    distinct: dict[str, Window] = {}
+    for window in ranked:
+        if window.score >= ranked[0].score - _SCORE_MARGIN:
+            distinct.setdefault(window.text, window)
+    return list(distinct.values())[:_MOST_WINDOWS]
+
+
+class Pipeline:
+    def __init__(
+        self,
+        catalog: Catalog,
+        compute: Compute,
+        engine: Engine,
+        indexer: Indexer,
+        router: Router,
+        reader: LocalReader,
+    ) -> None:
+        self._catalog, self._compute, self._engine = catalog, compute, engine
+        self._indexer, self._router, self._reader = indexer, router, reader
+
+    def prepare(self) -> None:
+        self._compute.run(lambda: (self._router.embedder.model, self._router.reranker.model))
+        self._reader.prepare()
+
+    def search(self, query: str, documents: list[str] | None, k: int) -> SearchResult:
+        indexes, skipped = self._scope(documents)
+        hits = self._compute.run(lambda: self._router.search(query, indexes, k))
+        return SearchResult(windows=[Window(**vars(hit)) for hit in hits], skipped=skipped)
+
+    def answer(
+        self, question: str, documents: list[str] | None, max_tokens: int
+    ) -> Generator[Event, None, None]:
+        self._scope(documents)  # a wrong id should not wait for the weights to load
+        self.prepare()
+        started = time.perf_counter()
+        found = self.search(question, documents, 2 * _MOST_WINDOWS)
+        route_seconds = time.perf_counter() - started
+        yield from self._reader.schedule(self._read(question, found, max_tokens, route_seconds))
+
+    def _scope(self, documents: list[str] | None) -> tuple[list[DocumentIndex], list[str]]:
+        """The indexes to search, and the ids of the documents that cannot be searched yet."""
+        if documents is not None:
+            return self._indexer.load(list(map(self._catalog.record, dict.fromkeys(documents)))), []
+        records = self._catalog.records()
+        self._indexer.keep_only(records)
+        if not records:
+            raise NotFound("The store has no documents. Add one first.")
+        ready = [record for record in records if record.status == "ready"]
+        skipped = [record.id for record in records if record.status != "ready"]
+        return self._indexer.load(ready or records), skipped
+
+    def _read(
+        self, question: str, found: SearchResult, max_tokens: int, route_seconds: float
+    ) -> Generator[Event, None, None]:
+        engine = self._engine
+        laid_out = choose_windows(found.windows)[::-1]  # the best stands next to the question
+        question_tokens = engine.prompt.question(question)
+        started = time.perf_counter()
+        loaded, tokens = self._reader.read([w.text for w in laid_out], question_tokens, max_tokens)
+        sources = [
+            Source(**vars(window), state="loaded" if was_loaded else "computed")
+            for window, was_loaded in zip(laid_out, loaded, strict=True)
+        ][::-1]
+        times = [started, time.perf_counter()]
+        yield Sources(sources=sources)
+
+        answer: list[Token] = []
+        text = ""
+        for token in tokens:
+            answer.append(token)
+            times.append(time.perf_counter())
+            # A character can span tokens; hold it back until it is whole.
+            longer = engine.tokenizer.decode([each.id for each in answer]).rstrip("\ufffd").strip()
+            if len(longer) > len(text):
+                yield Delta(text=longer[len(text) :])
+                text = longer
+
+        record = AnswerRecord(
+            id=secrets.token_hex(12),
+            model=engine.checkpoint.name,
+            fingerprint=engine.checkpoint.fingerprint,
+            state_kind=engine.state_kind,
+            codec=engine.codec,
+            engine=self._reader.name,
+            read_mode="state",
+            windows=laid_out,
+            question=question,
+            question_tokens=question_tokens,
+            answer_tokens=[token.id for token in answer],
+            logprobs=[token.logprob for token in answer],
+        )
+        self._catalog.put_answer(
+            record.id,
+            record.model_dump_json().encode(),
+            {window.document for window in laid_out},
+            RETENTION_DAYS * 86400,
+        )
+        seconds = {
+            "route": route_seconds,
+            "load": times[1] - times[0],
+            "read": times[2] - times[1],
+            "answer": times[-1] - times[2],
+        }
+        yield Answer(
+            id=record.id,
+            found=bool(text),
+            answer=text or None,
+            finish_reason="stop" if answer[-1].id in engine.tokenizer.stop_tokens else "length",
+            sources=sources,
+            skipped=found.skipped,
+            read_mode="state",
+            timings_ms=Timings(**{stage: round(1000 * s, 1) for stage, s in seconds.items()}),
+        )

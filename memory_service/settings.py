@@ -1,0 +1,49 @@
+"""The options that every front shares."""
+
+import re
+from dataclasses import dataclass, field
+
+from platformdirs import user_data_dir
+
+from state_engine.errors import InvalidInput
+
+CHOICES = {
+    "codec": ("exact", "int8", "int4"),
+    "device": ("auto", "cpu", "cuda", "mps"),
+    "precision": ("auto", "int8", "bfloat16", "float32"),
+}
+DEFAULT_MAX_TOKENS = 128
+_WINDOW_TOKENS = range(32, 513)
+
+
+def parse_size(size: str | int) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if not match:
+        raise InvalidInput(f"'{size}' is not a size. Write it as 500MB, 20GB or 4GiB.")
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    store: str = field(default=user_data_dir("memory-service"), repr=False)  # may hold a password
+    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    state_budget: str | int | None = None
+    codec: str = "int4"
+    window_tokens: int = 160
+    device: str = "auto"
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InvalidInput(f"{name} must be one of {', '.join(choices)}.")
+        if self.window_tokens not in _WINDOW_TOKENS:
+            raise InvalidInput(
+                f"A window holds {_WINDOW_TOKENS[0]} to {_WINDOW_TOKENS[-1]} tokens, "
+                f"not {self.window_tokens}."
+            )
+
+    @property
+    def state_budget_bytes(self) -> int | None:
+        return None if self.state_budget is None else parse_size(self.state_budget)

@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from memory_service.cli import main
+from tests.models import EXAMPLE, READER
+from tests.servers import COMMAND, free_port
+from tests.service.conftest import GULL
+
+
+@pytest.fixture
+def run(tmp_path, model_named):
+    environment = {
+        "MEMORY_SERVICE_STORE": str(tmp_path / "store"),
+        "MEMORY_SERVICE_MODEL": model_named("gemma3"),
+    }
+    runner = CliRunner(env=environment, catch_exceptions=False)
+    return lambda *arguments: runner.invoke(main, list(map(str, arguments)))
+
+
+def test_ask_indexes_once_and_then_loads_state(tmp_path):
+    command = [COMMAND, "ask", EXAMPLE, GULL, "--store", tmp_path, "--model", READER]
+    first = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Indexing lighthouse.txt: 100%" in first.stderr
+    assert "Admiral" in first.stdout.splitlines()[0]
+    assert "(state computed)" in first.stdout
+    assert "take herring from her hand" in first.stdout
+
+    second = subprocess.run([*command, "--json"], capture_output=True, text=True, check=True)
+    assert "Indexing" not in second.stderr
+    assert json.loads(second.stdout)["sources"][0]["state"] == "loaded"
+
+
+def test_add_warm_list_search_and_remove(run):
+    (added,) = json.loads(run("add", EXAMPLE, "--json").stdout)
+    assert "Building state: 100%" in run("warm", added["id"]).stderr
+    row = run("list").stdout.splitlines()[1].split()
+    assert row[:2] + row[3:] == [added["id"], "ready", *[str(added["windows"])] * 2, EXAMPLE.name]
+    assert "gull" in run("search", GULL, "-k", 1).stdout
+    assert run("remove", added["id"]).exit_code == 0
+    assert run("list", "--json").stdout == "[]\n"
+
+
+def test_a_document_cannot_send_commands_to_the_terminal(run, tmp_path):
+    (tmp_path / "odd.txt").write_text("An ordinary line of text. " * 20 + "\x1b]0;title\x07")
+    shown = run("search", tmp_path / "odd.txt", "title").stdout
+    assert "]0;title" in shown
+    assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["ask", EXAMPLE, ""], 2, "question is empty"),
+        (["ask", "0123456789abcdef", "Why?"], 2, "No document has the id"),
+        (["ask", "missing.txt", "Why?"], 2, "Cannot read 'missing.txt'"),
+        (["add", sys.executable], 2, "binary file"),
+        (["list", "--state-budget", "lots"], 2, "not a size"),
+        (["list", "--store", EXAMPLE], 1, "writable folder"),
+        (["list", "--store", f"redis://127.0.0.1:{free_port()}"], 1, "Cannot use Redis"),
+        (["serve", "--host", "0.0.0.0"], 2, "MEMORY_SERVICE_API_KEY"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_an_exit_code(run, arguments, code, message):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (code, "")
+    assert message in result.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, memory_service.cli; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "numpy", "pydantic", "fastapi"}.intersection(imported)

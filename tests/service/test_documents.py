@@ -1,0 +1,91 @@
+"""Warming and removing."""
+
+from pathlib import Path
+
+import pytest
+
+from indexer.catalog import TEXT
+from indexer.stores.base import RECORD
+from memory_service import NotFound, StoreError
+from tests.models import EXAMPLE
+from tests.service.conftest import GULL
+
+
+@pytest.fixture
+def open_tiny(open_memory, model_named):
+    return lambda *args, **settings: open_memory(*args, model=model_named("gemma3"), **settings)
+
+
+def test_warming_resumes_where_it_was_interrupted(open_tiny, store):
+    memory = open_tiny(store)
+    document = memory.add(EXAMPLE)
+
+    def interrupt(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        memory.warm(document.id, interrupt)
+    reports = []
+    warmed = open_tiny(store).warm(document.id, lambda *report: reports.append(report))
+    assert reports[-1] == (document.windows - 2, document.windows - 2)
+    assert warmed.windows_with_state == document.windows
+
+
+def test_warming_fills_the_budget_and_spares_what_a_question_used(open_tiny, store):
+    engine = open_tiny().parts.engine
+    budget = len(engine.capture_prefix().to_bytes()) + 5 * engine.state_bytes(160)
+    memory = open_tiny(store, state_budget=budget)
+    document = memory.add(EXAMPLE)
+    read = len(memory.ask(GULL, max_tokens=1).sources)
+    assert read < memory.warm(document.id).windows_with_state < document.windows
+    assert 0 <= budget - memory.parts.state_store.usage().used < 1.1 * engine.state_bytes(160)
+    assert {source.state for source in memory.ask(GULL, max_tokens=1).sources} == {"loaded"}
+
+
+def test_another_model_keeps_the_documents_and_builds_its_own_state(
+    open_tiny, open_memory, model_named
+):
+    first = open_tiny()
+    document = first.warm(first.add(EXAMPLE).id)
+    second = open_memory(model=model_named("qwen3"))
+    assert second.document(document.id).windows_with_state == 0
+    assert second.ask(GULL, max_tokens=1).sources[0].state == "computed"
+
+
+def test_removing_keeps_only_the_state_that_another_document_shares(open_tiny, store):
+    memory = open_tiny(store)
+    original = memory.warm(memory.add(EXAMPLE).id)
+    longer = memory.add_text("longer", EXAMPLE.read_text() + "\nThe code word is xylophone.")
+    shared = longer.windows_with_state
+    assert 0 < shared < longer.windows
+    memory.warm(longer.id)
+    answer = memory.ask("What is the code word? A xylophone?", [longer.id], max_tokens=1)
+
+    memory.remove(longer.id)
+    assert memory.documents() == [original]
+    assert len(memory.parts.state_store.keys()) == original.windows + 1  # and the prefix
+    assert memory.parts.catalog.answer(answer.id) is None
+    assert all("xylophone" not in window.text for window in memory.search("xylophone").windows)
+    if "://" not in store:
+        files = [path for path in Path(store).rglob("*") if path.is_file()]
+        assert not any(b"xylophone" in path.read_bytes() for path in files)
+
+
+def test_a_document_removed_while_indexing_stays_removed(open_tiny):
+    memory = open_tiny()
+    document = memory.submit("example", EXAMPLE.read_text())
+    with pytest.raises(NotFound):
+        memory.index(document.id, lambda done, total: done == total and memory.remove(document.id))
+    assert memory.documents() == []
+
+
+def test_damaged_text_is_reported_and_can_be_removed(open_tiny, store):
+    memory = open_tiny(store)
+    document, documents = memory.add(EXAMPLE).id, memory.parts.catalog.store
+    damaged = documents.read(document, TEXT).replace(b"212", b"213")
+    documents.write(document, {TEXT: damaged}, documents.read(document, RECORD))
+    with pytest.raises(StoreError, match="damaged"):
+        memory.search(GULL)
+    memory.remove(document)
+    assert memory.add(EXAMPLE).status == "ready"
