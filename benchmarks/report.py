@@ -3,9 +3,11 @@
 import argparse
 import math
 import platform
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import psutil
 import torch
 
 from memory_service import Memory, Settings
@@ -26,6 +28,25 @@ def describe(memory: Memory) -> str:
         f"{engine.checkpoint.name}, {engine.hardware.precision} on {engine.hardware.device} "
         f"({processor}, {torch.get_num_threads()} threads), {engine.codec} state"
     )
+
+
+class PeakMemory:
+    """How far resident memory rises above where it started, sampled every millisecond."""
+
+    def __enter__(self) -> "PeakMemory":
+        self.added, self._done = 0, threading.Event()
+        process = psutil.Process()
+        before = process.memory_info().rss
+
+        def sample() -> None:
+            while not self._done.wait(0.001):
+                self.added = max(self.added, process.memory_info().rss - before)
+
+        threading.Thread(target=sample, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
 
 
 def share(outcomes: Sequence[bool]) -> str:

@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
+
+from torch import Tensor
 
 from indexer.keys import PREFIX, state_key, window_key
 from indexer.stores.base import StateStore
@@ -28,6 +31,15 @@ class States:
     def get(self, text: str) -> tuple[WindowState, bool]:
         """Also gives whether the state was loaded."""
         return self._get(self.key(text), lambda: self._capture(text), used=True)
+
+    def residual(self, text: str) -> Tensor:
+        """The window's boundary residual. State that vLLM wrote has none until it is asked for."""
+        state, _ = self.get(text)
+        if state.residual is None:
+            state = replace(state, residual=self._capture(text).residual)
+            self._keep(self.key(text), state, used=True)
+        assert state.residual is not None
+        return state.residual
 
     def build(self, text: str, give_way: Callable[[], None]) -> bool:
         """Computes the state ahead of any question. Gives whether there was room for it."""
@@ -62,8 +74,11 @@ class States:
         except CorruptData as error:
             _log.warning("%s It is computed again.", error)
         state = compute()
+        self._keep(key, state, used=used)
+        return state, False
+
+    def _keep(self, key: str, state: WindowState, *, used: bool) -> None:
         try:
             self._store.put(key, self._pack(state), used=used)
         except StoreError as error:  # a full store costs the next question time, and no more
             _log.warning("A state was not kept. %s", error)
-        return state, False

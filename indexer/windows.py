@@ -62,6 +62,16 @@ def gaps(text: str, start: int, end: int) -> Iterator[Gap]:
         yield Gap(*match.span(), boundary)
 
 
+def sentences(text: str) -> list[Span]:
+    """Lines count as sentences in a text that marks none, such as a log."""
+    found = list(gaps(text, 0, len(text)))
+    cuts = [gap for gap in found if gap.boundary >= Boundary.SENTENCE] or [
+        gap for gap in found if gap.boundary == Boundary.LINE
+    ]
+    starts, ends = [0, *(gap.end for gap in cuts)], [*(gap.start for gap in cuts), len(text)]
+    return [Span(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
+
+
 def token_offsets(text: str, token_starts: TokenStarts) -> np.ndarray:
     """Where each token of the text starts. Works in blocks, to bound the tokenizer's memory."""
     offsets = []

@@ -10,6 +10,7 @@ from state_engine.errors import (
     NotFound,
     NotReady,
     StoreError,
+    WrongModel,
 )
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ __all__ = [
     "NotReady",
     "Settings",
     "StoreError",
+    "WrongModel",
 ]
 
 

@@ -27,6 +27,11 @@ Documents = Annotated[
     list[Id] | None, Field(min_length=1, description="Document ids. Leave out for all of them.")
 ]
 MaxTokens = Annotated[int, Field(ge=1, le=2048)]
+Passage = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
+SignalDigits = Annotated[str, Field(max_length=16 * 128, description="16 hex digits a token.")]
+TokenChoice = int | Annotated[str, Field(min_length=1, max_length=100)]  # an id, or a text's first
+Indices = Annotated[tuple[int, ...], Field(max_length=4096)]
+Pairs = Annotated[tuple[tuple[int, int], ...], Field(max_length=4096, description="[layer, index]")]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
 
 

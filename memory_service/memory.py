@@ -7,18 +7,22 @@ from typing import Any, Self
 from indexer.catalog import TEXT, DocumentRecord
 from indexer.keys import PREFIX, state_key, window_of
 from indexer.reading import decode_file
+from interp.signal import parse_signals
 from memory_service.arguments import (
     Documents,
     Id,
     MaxTokens,
     Name,
     Question,
+    SignalDigits,
     Text,
     WindowCount,
     checked,
 )
+from memory_service.diagnostics.facade import Diagnostics
 from memory_service.parts import Parts
-from memory_service.replies import Answer, Document, Event, SearchResult
+from memory_service.records import Steering
+from memory_service.replies import Answer, Document, Event, SearchResult, whole
 from memory_service.settings import DEFAULT_MAX_TOKENS, Settings
 from state_engine.errors import InvalidInput, NotFound
 
@@ -29,7 +33,7 @@ def _silent(done: int, total: int) -> None:
     pass
 
 
-class Memory:
+class Memory(Diagnostics):
     """Takes the fields of `Settings` as keywords. Safe to share between threads."""
 
     def __init__(self, **settings: Any) -> None:
@@ -121,19 +125,30 @@ class Memory:
         question: Question,
         documents: Documents = None,
         max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
+        *,
+        windows: WindowCount | None = None,
+        signals: SignalDigits | None = None,
+        layer: int | None = None,
+        model: Id | None = None,
     ) -> Generator[Event, None, None]:
-        """Yields `Sources`, a `Delta` for each piece of text, then the whole `Answer`."""
-        return self.parts.pipeline.answer(question, documents, max_tokens)
+        """Yields `Sources`, a `Delta` for each piece of text, then the whole `Answer`.
 
-    def ask(
-        self,
-        question: str,
-        documents: list[str] | None = None,
-        max_tokens: int = DEFAULT_MAX_TOKENS,
-    ) -> Answer:
-        *_, answer = self.ask_stream(question, documents, max_tokens)
-        assert isinstance(answer, Answer)
-        return answer
+        `windows` fixes how many are read. `signals`, `layer` and `model` steer the answer.
+        """
+        from interp.injection import signal_layer
+
+        steer = None
+        if signals is not None:
+            parse_signals(signals)
+            self.parts.engine.checkpoint.check_fingerprint(model)
+            steer = Steering(signals=signals, layer=signal_layer(self.parts.engine, layer))
+        elif layer is not None or model is not None:
+            raise InvalidInput("'layer' and 'model' describe signals, and none were given.")
+        return self.parts.pipeline.answer(question, documents, max_tokens, windows, steer)
+
+    def ask(self, question: str, documents: list[str] | None = None, **options: Any) -> Answer:
+        """Takes the options of `ask_stream`."""
+        return whole(self.ask_stream(question, documents, **options))
 
     def _describe(self, records: Sequence[DocumentRecord]) -> list[Document]:
         stored = self.parts.state_store.keys()

@@ -10,7 +10,7 @@ from indexer.document_index import DocumentIndex
 from indexer.indexing import Indexer
 from indexer.routing import Router
 from memory_service.reader import LocalReader
-from memory_service.records import RETENTION_DAYS, AnswerRecord
+from memory_service.records import RETENTION_DAYS, AnswerRecord, Steering
 from memory_service.replies import (
     Answer,
     Delta,
@@ -21,9 +21,11 @@ from memory_service.replies import (
     Timings,
     Window,
 )
+from memory_service.settings import DEFAULT_MAX_TOKENS
 from state_engine.decoding import Token
 from state_engine.engine import Engine
 from state_engine.errors import NotFound
+from state_engine.model import check_fits
 
 _MOST_WINDOWS = 3
 _SCORE_MARGIN = 3.0  # a window this far behind the best one distracts more often than it helps
@@ -61,14 +63,23 @@ class Pipeline:
         return SearchResult(windows=[Window(**vars(hit)) for hit in hits], skipped=skipped)
 
     def answer(
-        self, question: str, documents: list[str] | None, max_tokens: int
+        self,
+        question: str,
+        documents: list[str] | None,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        windows: int | None = None,
+        steer: Steering | None = None,
     ) -> Generator[Event, None, None]:
         self._scope(documents)  # a wrong id should not wait for the weights to load
         self.prepare()
         started = time.perf_counter()
-        found = self.search(question, documents, 2 * _MOST_WINDOWS)
+        found = self.search(question, documents, windows or 2 * _MOST_WINDOWS)
+        if windows is None:
+            found.windows = choose_windows(found.windows)
         route_seconds = time.perf_counter() - started
-        yield from self._reader.schedule(self._read(question, found, max_tokens, route_seconds))
+        yield from self._reader.schedule(
+            self._read(question, found, max_tokens, steer, route_seconds)
+        )
 
     def _scope(self, documents: list[str] | None) -> tuple[list[DocumentIndex], list[str]]:
         """The indexes to search, and the ids of the documents that cannot be searched yet."""
@@ -83,13 +94,21 @@ class Pipeline:
         return self._indexer.load(ready or records), skipped
 
     def _read(
-        self, question: str, found: SearchResult, max_tokens: int, route_seconds: float
+        self,
+        question: str,
+        found: SearchResult,
+        max_tokens: int,
+        steer: Steering | None,
+        route_seconds: float,
     ) -> Generator[Event, None, None]:
         engine = self._engine
-        laid_out = choose_windows(found.windows)[::-1]  # the best stands next to the question
+        laid_out = found.windows[::-1]  # the best stands next to the question
         question_tokens = engine.prompt.question(question)
+        texts = [window.text for window in laid_out]
+        stored = [engine.prompt.prefix, *map(engine.prompt.window, texts)]
+        check_fits(engine.config, sum(map(len, stored)) + len(question_tokens) + max_tokens)
         started = time.perf_counter()
-        loaded, tokens = self._reader.read([w.text for w in laid_out], question_tokens, max_tokens)
+        loaded, tokens = self._reader.read(texts, question_tokens, max_tokens, steer)
         sources = [
             Source(**vars(window), state="loaded" if was_loaded else "computed")
             for window, was_loaded in zip(laid_out, loaded, strict=True)
@@ -116,6 +135,7 @@ class Pipeline:
             codec=engine.codec,
             engine=self._reader.name,
             read_mode="state",
+            steering=steer,
             windows=laid_out,
             question=question,
             question_tokens=question_tokens,
@@ -141,6 +161,7 @@ class Pipeline:
             finish_reason="stop" if answer[-1].id in engine.tokenizer.stop_tokens else "length",
             sources=sources,
             skipped=found.skipped,
+            steered=steer is not None,
             read_mode="state",
             timings_ms=Timings(**{stage: round(1000 * s, 1) for stage, s in seconds.items()}),
         )

@@ -5,6 +5,9 @@ from typing import TypeVar
 
 from indexer.compute import Compute
 from indexer.states import States
+from interp.injection import steering
+from interp.signal import parse_signals
+from memory_service.records import Steering
 from state_engine.decoding import Token, copying_drafter, decode_greedily
 from state_engine.engine import Engine
 
@@ -31,14 +34,22 @@ class LocalReader:
         return self._compute.stream(work)
 
     def read(
-        self, windows: Sequence[str], question: list[int], max_tokens: int
+        self,
+        windows: Sequence[str],
+        question: list[int],
+        max_tokens: int,
+        steer: Steering | None = None,
     ) -> tuple[list[bool], Iterator[Token]]:
         """Gives whether each window's state was loaded, and then the answer, lazily."""
         engine = self._engine
         states, loaded = zip(*map(self._states.get, windows), strict=True)
         cache = engine.resume(self._states.prefix, states, room=len(question) + _ANSWER_ROOM)
+        taps = None
+        if steer:
+            last = cache.length + len(question) - 1
+            taps = steering(engine.model, cache, last, parse_signals(steer.signals), steer.layer)
         drafter = copying_drafter(engine.tokenizer, "\n".join(reversed(windows)))
         stop = engine.tokenizer.stop_tokens
         return list(loaded), decode_greedily(
-            engine.model, cache, question, max_tokens, stop, drafter
+            engine.model, cache, question, max_tokens, stop, drafter, taps
         )

@@ -7,6 +7,11 @@ from memory_service.replies import Window
 RETENTION_DAYS = 7
 
 
+class Steering(BaseModel):
+    signals: str
+    layer: int
+
+
 class AnswerRecord(BaseModel):
     id: str
     model: str
@@ -15,6 +20,7 @@ class AnswerRecord(BaseModel):
     codec: str
     engine: str
     read_mode: str
+    steering: Steering | None
     windows: list[Window]  # in the order they were laid out
     question: str
     question_tokens: list[int]

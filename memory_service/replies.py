@@ -1,5 +1,6 @@
 """What the document and question calls give back, in Python and over HTTP alike."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -55,8 +56,15 @@ class Answer(BaseModel):
     finish_reason: Literal["stop", "length"]
     sources: list[Source] = Field(description="The windows that were read, best first.")
     skipped: list[str] = Field(description="Documents left out because they are not ready.")
+    steered: bool = Field(description="Whether signals were injected into the answer.")
     read_mode: Literal["state"]
     timings_ms: Timings
 
 
 Event = Sources | Delta | Answer
+
+
+def whole(events: Iterable[Event]) -> Answer:
+    *_, answer = events
+    assert isinstance(answer, Answer)
+    return answer

@@ -25,6 +25,11 @@ Tap = Callable[[Tensor], Tensor | None]  # what it returns, if anything, replace
 Taps = Mapping[tuple[Point, int], Tap]  # by trace point and layer
 
 
+def tapped(tap: Tap | None, value: Tensor) -> Tensor:
+    changed = tap(value) if tap else None
+    return value if changed is None else changed
+
+
 class Step:
     """One forward pass of `tokens` new tokens over a cache."""
 

@@ -9,7 +9,7 @@ from typing import Any
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 
-from state_engine.errors import ModelError
+from state_engine.errors import ModelError, WrongModel
 
 _SMALL_FILES = ["tokenizer*", "*.json", "*.jinja", "*.txt"]
 _WEIGHTS = "model*.safetensors"
@@ -56,6 +56,13 @@ class Checkpoint:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:16]
+
+    def check_fingerprint(self, claimed: str | None) -> None:
+        if claimed not in (None, self.fingerprint):
+            raise WrongModel(
+                f"The signals are for model {claimed}, and this is {self.fingerprint} "
+                f"({self.name}). Derive them again."
+            )
 
     def _download(self, patterns: list[str], revision: str | None = None) -> Path:
         """A model that is already here is used as it is, so its stored state stays valid."""

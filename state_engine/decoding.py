@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from state_engine.attention import Taps
 from state_engine.cache import KVCache
-from state_engine.model import LanguageModel
+from state_engine.model import LanguageModel, check_fits
 from state_engine.tokenizer import TextTokenizer
 
 Drafter = Callable[[list[int]], list[int]]  # the answer so far -> a guess at what follows
@@ -45,13 +46,14 @@ def decode_greedily(
     max_tokens: int,
     stop_tokens: Collection[int],
     drafter: Drafter | None = None,
+    taps: Taps | None = None,
 ) -> Iterator[Token]:
     """Yields the model's own choices, whatever is drafted. A stop token is yielded too."""
-    model.check_fits(cache.length + len(prompt) + max_tokens)
+    check_fits(model.config, cache.length + len(prompt) + max_tokens)
     answer: list[int] = []
     pending, draft = list(prompt), list[int]()
     while True:
-        hidden = model.forward(pending + draft, cache)[len(pending) - 1 :]
+        hidden = model.forward(pending + draft, cache, taps)[len(pending) - 1 :]
         logprobs, choices = model.logits(hidden).log_softmax(-1).max(-1)
         for index, token in enumerate(map(Token, choices.tolist(), logprobs.tolist())):
             answer.append(token.id)

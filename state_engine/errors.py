@@ -17,6 +17,10 @@ class NotReady(MemoryServiceError):
     """The document exists, but cannot answer yet."""
 
 
+class WrongModel(MemoryServiceError):
+    """An answer or a signal was made with another model than the one that is served."""
+
+
 class ModelError(MemoryServiceError):
     """The model cannot be fetched or is not supported."""
 

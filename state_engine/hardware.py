@@ -47,7 +47,7 @@ class Hardware:
 
 def _has_bfloat16(device: str) -> bool:
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if device == "mps":
-        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
+        return torch.backends.mps.is_macos_or_newer(14, 0)
     return cpu_has("avx512_bf16", "amx_bf16", "bf16")

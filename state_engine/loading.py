@@ -37,6 +37,8 @@ def check_supported(checkpoint: Checkpoint) -> None:
         trait = f"is a '{config.model_type}' model"
     elif getattr(config, "quantization_config", None):
         trait = "has quantised weights"
+    elif getattr(config.get_text_config(), "final_logit_softcapping", None):
+        trait = "caps its logits"
     else:
         rope = config.get_text_config().rope_parameters
         per_layer_type = [rope] if "rope_type" in rope else rope.values()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
-from state_engine.attention import IMPLEMENTATION, Point, Step, Tap, Taps
+from state_engine.attention import IMPLEMENTATION, Point, Step, Tap, Taps, tapped
 from state_engine.cache import KVCache
 from state_engine.checkpoint import Checkpoint
 from state_engine.errors import InvalidInput
@@ -18,7 +18,6 @@ from state_engine.loading import load_decoder
 
 # The module of a block that a trace point sits on, and whether it sees that module's input.
 _HOOKED: dict[Point, tuple[str, bool]] = {
-    "residual": ("", True),
     "heads": ("self_attn.o_proj", True),
     "attention": ("self_attn.o_proj", False),
     "neurons": ("mlp.down_proj", True),
@@ -31,6 +30,14 @@ def kv_shape(config: Any, tokens: int) -> tuple[int, int, int, int]:
     return config.num_hidden_layers, config.num_key_value_heads, tokens, head_dim
 
 
+def check_fits(config: Any, tokens: int) -> None:
+    if tokens > (limit := config.max_position_embeddings):
+        raise InvalidInput(
+            f"The prompt and its answer need {tokens} tokens, and the model has room for {limit}. "
+            "Shorten the text, read fewer windows or lower max_tokens."
+        )
+
+
 class LanguageModel:
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
         self.hardware = hardware
@@ -38,6 +45,10 @@ class LanguageModel:
         self.config = self.decoder.config
         self.config._attn_implementation = IMPLEMENTATION
         self.layers: int = self.config.num_hidden_layers
+        # Gemma has a rotary base for each kind of layer, and takes the kind as an argument.
+        self._rotary: list[tuple[str, ...]] = [()] * self.layers
+        if not hasattr(self.decoder.rotary_emb, "inv_freq"):
+            self._rotary = [(kind,) for kind in self.config.layer_types]
         # Hooks and fused projections belong to one forward pass at a time.
         self._lock = threading.Lock()
 
@@ -48,60 +59,55 @@ class LanguageModel:
         cache.reserve(capacity)
         return cache
 
-    def check_fits(self, tokens: int) -> None:
-        if tokens > (limit := self.config.max_position_embeddings):
-            raise InvalidInput(
-                f"The prompt and its answer need {tokens} tokens, and the model has room for "
-                f"{limit}. Shorten the text or lower max_tokens."
-            )
+    def forward(self, tokens: Sequence[int], cache: KVCache, taps: Taps | None = None) -> Tensor:
+        """Appends the tokens to the cache. Gives their last residual: [tokens, width]."""
+        return self.run_blocks(self.embed(tokens), range(self.layers), cache, taps)
+
+    def embed(self, tokens: Sequence[int]) -> Tensor:
+        ids = torch.tensor(tokens, device=self.hardware.device)
+        embedded: Tensor = self.decoder.embed_tokens(ids)
+        return embedded
 
     @torch.inference_mode()
-    def forward(self, tokens: Sequence[int], cache: KVCache, taps: Taps | None = None) -> Tensor:
-        """Appends the tokens to the cache. Gives the normalised last residual: [tokens, width]."""
-        device = self.hardware.device
-        step = Step(cache, len(tokens), taps or {})
-        self.check_fits(step.end)
+    def run_blocks(
+        self, residual: Tensor, layers: range, cache: KVCache, taps: Taps | None = None
+    ) -> Tensor:
+        """Takes the residual of new tokens, [tokens, width], through some of the blocks."""
+        step = Step(cache, len(residual), taps or {})
+        check_fits(self.config, step.end)
         cache.reserve(step.end)
+        positions = torch.arange(step.start, step.end, device=residual.device)[None]
+        rotations = {
+            kind: self.decoder.rotary_emb(residual, positions, *kind) for kind in set(self._rotary)
+        }
         with self._lock, ExitStack() as hooks:
             for (point, layer), tap in step.taps.items():
                 if point in _HOOKED:
                     hooks.enter_context(self._hook(point, layer, tap))
-            output = self.decoder(
-                input_ids=torch.tensor([tokens], device=device),
-                position_ids=torch.arange(step.start, step.end, device=device)[None],
-                use_cache=False,
-                step=step,
-            )
+            for layer in layers:
+                residual = tapped(step.taps.get(("residual", layer)), residual)
+                rotation = rotations[self._rotary[layer]]
+                block = self.decoder.layers[layer]
+                residual = block(residual[None], position_embeddings=rotation, step=step)[0]
+            if layers.stop == self.layers:
+                residual = tapped(step.taps.get(("residual", self.layers)), residual)
         cache.length = step.end
-        hidden: Tensor = output.last_hidden_state[0]
-        return hidden
+        return residual
 
     @torch.inference_mode()
-    def logits(self, hidden: Tensor) -> Tensor:
-        """[tokens, width] -> [tokens, vocabulary], in float32."""
-        logits: Tensor = self.head(hidden).float()
-        cap = getattr(self.config, "final_logit_softcapping", None)
-        return logits if cap is None else cap * torch.tanh(logits / cap)
+    def logits(self, residual: Tensor) -> Tensor:
+        """[..., width] -> [..., vocabulary], in float32."""
+        logits: Tensor = self.head(self.decoder.norm(residual))
+        return logits.float()
 
     def rotary_frequencies(self) -> Tensor:
         """Radians per position: [layers, head_dim / 2]."""
-        rotary = self.decoder.rotary_emb
-        if hasattr(rotary, "inv_freq"):
-            return torch.stack([rotary.inv_freq] * self.layers)
-        return torch.stack(
-            [getattr(rotary, f"{kind}_inv_freq") for kind in self.config.layer_types]
-        )
+        names = ["_".join((*kind, "inv_freq")) for kind in self._rotary]
+        return torch.stack([getattr(self.decoder.rotary_emb, name) for name in names])
 
     def _hook(self, point: Point, layer: int, tap: Tap) -> RemovableHandle:
-        def apply(batch: Tensor) -> Tensor:
-            changed = tap(batch[0])
-            return batch if changed is None else changed[None]
-
         name, sees_input = _HOOKED[point]
-        blocks = self.decoder.layers
-        module: nn.Module = (
-            self.decoder.norm if layer == self.layers else blocks[layer].get_submodule(name)
-        )
+        module: nn.Module = self.decoder.layers[layer].get_submodule(name)
         if sees_input:
-            return module.register_forward_pre_hook(lambda _, x: (apply(x[0]), *x[1:]))
-        return module.register_forward_hook(lambda _, __, output: apply(output))
+            return module.register_forward_pre_hook(lambda _, x: tapped(tap, x[0][0])[None])
+        return module.register_forward_hook(lambda _, __, output: tapped(tap, output[0])[None])

@@ -47,5 +47,10 @@ class Prompt:
     def window(self, text: str) -> list[int]:
         return self._tokenizer.encode(_window(text))
 
+    def window_spans(self, text: str) -> list[tuple[int, int]]:
+        """Where in the text each token of the window lies. The closing ones are empty."""
+        spans = self._tokenizer.token_spans(_window(text))
+        return [(min(start, len(text)), min(end, len(text))) for start, end in spans]
+
     def question(self, question: str) -> list[int]:
         return self._tokenizer.encode(_question(question)) + self._closing

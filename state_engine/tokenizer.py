@@ -1,6 +1,7 @@
 """Turns users' text into tokens that can only ever be text."""
 
 import unicodedata
+from bisect import bisect
 from collections.abc import Sequence
 
 from tokenizers import Tokenizer
@@ -36,6 +37,19 @@ class TextTokenizer:
         """For each text, the character offset at which each of its tokens starts."""
         encodings = self._text.encode_batch(list(texts), add_special_tokens=False)
         return [[start for start, _ in encoding.offsets] for encoding in encodings]
+
+    def token_spans(self, text: str) -> list[tuple[int, int]]:
+        """Where in the text each token of `encode(text)` lies."""
+        composed = unicodedata.normalize("NFC", text)
+        spans: list[tuple[int, int]] = self._text.encode(composed, add_special_tokens=False).offsets
+        if composed == text:
+            return spans
+        lengths = [len(unicodedata.normalize("NFC", text[:end])) for end in range(len(text) + 1)]
+        return [(bisect(lengths, start) - 1, bisect(lengths, end) - 1) for start, end in spans]
+
+    def piece(self, token: int) -> str:
+        """One token's text, even if it is a special one."""
+        return self._text.decode([token], skip_special_tokens=False)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._text.decode(list(tokens))

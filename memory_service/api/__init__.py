@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from memory_service.api import documents, questions
+from memory_service.api import diagnostics, documents, questions
 from memory_service.api.access import AccessControl
 from memory_service.api.problems import PROBLEM_RESPONSES, handle_errors
 from memory_service.background import Background
@@ -38,6 +38,7 @@ def create_app(memory: Memory, api_key: str | None = None) -> FastAPI:
     handle_errors(app)
     app.include_router(documents.routes(memory, background), prefix="/v1")
     app.include_router(questions.routes(memory), prefix="/v1")
+    app.include_router(diagnostics.routes(memory), prefix="/v1")
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:

@@ -16,7 +16,7 @@ def body_of(method: Callable[..., Any], name: str, **more_fields: Any) -> type[B
     return create_model(name, __config__=ConfigDict(extra="forbid"), **fields, **more_fields)
 
 
-def expose(router: APIRouter, path: str, method: Callable[..., BaseModel]) -> None:
+def expose(router: APIRouter, path: str, method: Callable[..., object]) -> None:
     def endpoint(body):  # type: ignore[no-untyped-def]
         return method(**dict(body))
 

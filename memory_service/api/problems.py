@@ -18,6 +18,7 @@ _STATUSES: dict[type, int] = {
     errors.InvalidInput: 422,
     errors.NotFound: 404,
     errors.NotReady: 409,
+    errors.WrongModel: 409,
     errors.CorruptData: 500,
     errors.StoreError: 503,
     errors.ModelError: 503,

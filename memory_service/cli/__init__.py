@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from memory_service.cli import documents, questions, serving
+from memory_service.cli import diagnostics, documents, questions, serving
 from memory_service.cli.terminal import printable
 from state_engine.errors import InvalidInput, MemoryServiceError, NotFound
 
@@ -28,6 +28,7 @@ class _Commands(click.Group):
         documents.remove,
         documents.warm,
         serving.serve,
+        *diagnostics.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,7 +1,7 @@
 """ask and search."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -32,15 +32,18 @@ def _show_window(memory: "Memory", window: "Window", note: str) -> None:
 @click.argument("targets", metavar="[FILE_OR_ID]...", nargs=-1)
 @click.argument("question")
 @option("--max-tokens", default=DEFAULT_MAX_TOKENS, help="The longest answer.")
+@option("--windows", type=int, help="Read this many windows.  [default: as many as score well]")
+@option("--signals", help="Steer the answer with these, from the signals command.")
+@option("--layer", type=int, help="The layer that the signals enter.")
 @json_option
 @with_memory
 def ask(
-    memory: "Memory", targets: tuple[str, ...], question: str, max_tokens: int, as_json: bool
+    memory: "Memory", targets: tuple[str, ...], question: str, as_json: bool, **options: Any
 ) -> None:
     """Answer a question from the given documents, or from all the stored ones."""
     from memory_service.replies import Answer, Delta
 
-    events = memory.ask_stream(question, _scope(memory, targets, question), max_tokens)
+    events = memory.ask_stream(question, _scope(memory, targets, question), **options)
     click.secho(f"Reading with {memory.parts.settings.model}", dim=True, err=True)
     for event in events:
         if isinstance(event, Delta) and not as_json:
@@ -50,6 +53,8 @@ def ask(
         click.echo(event.model_dump_json())
         return
     click.echo("" if event.found else "No answer was found. The nearest passages:")
+    if event.steered:
+        click.secho("This answer was steered by signals.", fg="yellow")
     for source in event.sources:
         _show_window(memory, source, f"state {source.state}")
     stages = " · ".join(f"{stage} {ms:.0f} ms" for stage, ms in event.timings_ms)

@@ -11,7 +11,7 @@ def decode(engine, drafter=None, max_tokens=20):
     """Gives the tokens, and how many forward passes they took."""
     cache, passes = resumed(engine, PASSAGES[1:2]), []
     question = engine.prompt.question(QUESTION)
-    with engine.model.decoder.register_forward_hook(lambda *_: passes.append(1)):
+    with engine.model.decoder.embed_tokens.register_forward_hook(lambda *_: passes.append(1)):
         tokens = list(decode_greedily(engine.model, cache, question, max_tokens, (), drafter))
     return [token.id for token in tokens], len(passes)
 

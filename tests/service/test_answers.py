@@ -34,7 +34,7 @@ def test_after_a_restart_only_the_question_is_run(open_memory, store, monkeypatc
     second, passes = open_memory(store), []
     assert second.add(EXAMPLE).id == document.id
     embedding = second.parts.engine.model.decoder.embed_tokens
-    with embedding.register_forward_pre_hook(lambda _, x: passes.append(x[0][0].tolist())):
+    with embedding.register_forward_pre_hook(lambda _, x: passes.append(x[0].tolist())):
         warm = second.ask(GULL)
     assert (warm.answer, states(warm)) == (cold.answer, {"loaded"})
     assert passes[0] == second.parts.engine.prompt.question(GULL)

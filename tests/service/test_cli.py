@@ -44,6 +44,23 @@ def test_add_warm_list_search_and_remove(run):
     assert run("list", "--json").stdout == "[]\n"
 
 
+def test_every_diagnostic_draws_and_prints_json(run):
+    answer = json.loads(run("ask", EXAMPLE, GULL, "--max-tokens", 3, "--json").stdout)["id"]
+    signals = json.loads(run("signals", answer, "--answer", "[red]x", "--json").stdout)["signals"]
+    for arguments, drawn, field in [
+        (["audit", answer, "--head", "1.2", "--check"], "█", "top"),
+        (["ablate", answer, "--head", "1.2", "--mlp", 0, "--window", 0], "heads 1.2", "controls"),
+        (["signals", answer, "--answer", "[red]x"], "[red]x", "signals"),
+        (["inject", answer, "--signals", signals], "injected", "injected"),
+        (["transplant", answer, "--donor", "a b", "--positions", "-1", "--sweep"], "█", "sweep"),
+        (["lens", "--prompt", "The tower", "--path", "the"], "Rank", "paths"),
+        (["depth", answer], "Relative share", "blocks"),
+        (["model"], "post_feedforward_layernorm", "block"),
+    ]:
+        assert drawn in run(*arguments).stdout
+        assert json.loads(run(*arguments, "--json").stdout)[field]
+
+
 def test_a_document_cannot_send_commands_to_the_terminal(run, tmp_path):
     (tmp_path / "odd.txt").write_text("An ordinary line of text. " * 20 + "\x1b]0;title\x07")
     shown = run("search", tmp_path / "odd.txt", "title").stdout

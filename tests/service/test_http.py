@@ -98,12 +98,51 @@ def test_a_document_that_is_indexing_says_so(client):
         ("query", {"json": {"question": "a", "document": "x"}}, 422, "document"),
         ("query", {"json": {"question": "a", "documents": ["x"]}}, 404, "'x'"),
         ("query", {"json": {"question": "a", "documents": ["x"], "stream": True}}, 404, "'x'"),
+        ("audit", {"json": {"answer_id": "gone"}}, 404, "kept for 7 days"),
+        ("audit", {"json": {}}, 422, "either prompt or answer_id"),
+        ("audit", {"json": {"prompt": "a", "head": [0, 15]}}, 422, "no head 15"),
+        ("ablate", {"json": {"prompt": "a", "mlps": [-1]}}, 422, "no layer -1"),
+        ("ablate", {"json": {"prompt": "a", "windows": [0]}}, 422, "no source window 0"),
+        ("lens", {"json": {"prompt": "a", "paths": [49152]}}, 422, "no token id 49152"),
+        ("inject", {"json": {"prompt": "a", "signals": "00"}}, 422, "16 hex digits"),
+        ("inject", {"json": {"prompt": "a", "signals": "f" * 16}}, 422, "finite"),
+        ("inject", {"json": {"prompt": "a", "signals": "ffffffff00000000"}}, 422, "no token id"),
+        ("inject", {"json": {"prompt": "a", "signals": "0" * 16, "layer": 32}}, 422, "no layer"),
+        ("inject", {"json": {"prompt": "a", "signals": "0" * 16, "model": "x"}}, 409, "for model"),
+        ("transplant", {"json": {"prompt": "a b", "donor": "c", "positions": [0]}}, 422, "partner"),
         ("search", {"json": {"query": "a"}, "headers": {"Origin": "http://a.test"}}, 403, "site"),
         ("search", {"json": {"query": "a"}, "headers": {"Host": "a.test"}}, 403, "localhost"),
     ],
 )
 def test_a_bad_request_names_its_cause(client, path, request_, status, message):
     assert message in detail(client.post(f"/v1/{path}", **request_), status)
+
+
+def test_every_diagnostic_answers(client, document):
+    def post(path, **body):
+        return client.post(f"/v1/{path}", json=body).raise_for_status().json()
+
+    answer = post("query", question=GULL)["id"]
+    audit = post("audit", answer_id=answer)
+    assert (audit["top"]["document"], "Admiral" in audit["top"]["text"]) == (document["id"], True)
+    token = audit["tokens"][0]
+    assert sum(part["logit"] for part in token["parts"]) == pytest.approx(token["logit"], abs=1e-3)
+    assert post("ablate", answer_id=answer, mlps=[0])["ablated"]["change"] < 0
+
+    prompt = "The capital of Australia is"
+    made = post("signals", prompt=prompt, answer="Oslo")
+    steering = {name: made[name] for name in ("signals", "layer", "model")}
+    assert post("inject", prompt=prompt, **steering)["injected"]["text"].startswith(" Oslo")
+    assert post("query", question=GULL, **steering)["steered"]
+    patched = post("transplant", prompt=prompt, donor="The capital of France is", layer=8)[
+        "patched"
+    ]
+    assert patched["top_tokens"][0]["text"] == " Paris"
+    model = client.get("/v1/model").json()
+    assert len(post("lens", prompt=prompt)["layers"]) == model["layers"] + 1 == 33
+    assert sum(
+        block["share"] for block in post("depth", answer_id=answer)["blocks"]
+    ) == pytest.approx(1)
 
 
 def test_the_openapi_spec_describes_the_bodies(client):

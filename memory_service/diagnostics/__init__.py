@@ -1,0 +1,1 @@
+"""The diagnostics, on bare prompts and on past answers."""
