@@ -111,10 +111,10 @@ def main() -> None:
             row("ContextCite's time / the audit's, median", f"{median(speed_ups):.0f}×")
             row("On those: the audit, ContextCite", f"{share(ours)}, {share(theirs)}")
 
-        long = memory.ask(question.question, scope, windows=33)
+        long = memory.ask(question.question, scope, windows=56)
         tokens = sum(len(memory.parts.engine.prompt.window(each.text)) for each in long.sources)
         with PeakMemory() as answering:
-            memory.ask(question.question, scope, windows=33)
+            memory.ask(question.question, scope, windows=56)
         with PeakMemory() as auditing:
             memory.audit(long.id)
         row(

@@ -10,7 +10,8 @@ from memory_service import Memory, Settings
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("--window-tokens", type=int, nargs="+", default=[96, 160, 256])
+    parser.add_argument("--window-tokens", type=int, nargs="+", default=[Settings.window_tokens])
+    parser.add_argument("--codecs", nargs="+", default=[Settings.codec])
     parser.add_argument("--every", type=int, default=6, help="use every nth XQuAD question")
     arguments = parser.parse_args()
     sets = {
@@ -21,9 +22,8 @@ def main() -> None:
         "Window (mean tokens)", "Codec", "Apollo 11 right", "XQuAD right", "Recall@4", "Warm, ms"
     )
     for size in arguments.window_tokens:
-        codecs = ("int4", "int8", "exact") if size == Settings.window_tokens else [Settings.codec]
         with tempfile.TemporaryDirectory() as store:
-            for codec in codecs:
+            for codec in arguments.codecs:
                 settings = {"model": arguments.model, "window_tokens": size, "codec": codec}
                 with Memory(store=store, **settings) as memory:
                     right, recalled, lengths, times = {name: [] for name in sets}, [], [], []

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel
@@ -38,6 +39,7 @@ def _unseal(sealed: bytes, what: str) -> bytes:
     return value
 
 
+@lru_cache(maxsize=1 << 16)  # every question reads every record, to see other processes' changes
 def _record(sealed: bytes) -> DocumentRecord:
     return DocumentRecord.model_validate_json(_unseal(sealed, "record of a document"))
 

@@ -5,9 +5,9 @@ slow each other down.
 """
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -54,10 +54,23 @@ class Compute:
                 raise _GaveWay
 
         while True:
-            with self._idle:
-                self._idle.wait_for(lambda: not self._pending)
+            self.wait_until_idle()
             with suppress(_GaveWay):
                 return self._thread.submit(job, give_way).result()
+
+    def wait_until_idle(self) -> None:
+        with self._idle:
+            self._idle.wait_for(lambda: not self._pending)
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Holds idle work back while something runs elsewhere."""
+        with self._idle:
+            self._pending += 1
+        try:
+            yield
+        finally:
+            self._finished(None)
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

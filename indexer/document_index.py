@@ -1,5 +1,6 @@
 """All that routing needs to know about one document, and its stored form."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -42,11 +43,16 @@ class DocumentIndex:
     spans: np.ndarray  # [windows, 2]
     vectors: faiss.Index
     postings: Postings
+    size: int  # in memory, in bytes
 
     @classmethod
     def unpack(cls, document: str, text: str, blob: bytes) -> Self:
         arrays = safetensors.numpy.load(blob)
         spans, stored = arrays.pop("spans"), arrays.pop("vectors")
-        vectors = faiss.IndexFlatIP(stored.shape[1])
+        vectors = faiss.IndexScalarQuantizer(
+            stored.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
         vectors.add(stored.astype(np.float32))
-        return cls(document, text, spans, vectors, Postings(**arrays))
+        return cls(
+            document, text, spans, vectors, Postings(**arrays), len(blob) + sys.getsizeof(text)
+        )

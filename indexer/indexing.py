@@ -1,5 +1,6 @@
 """Takes a stored text to a ready routing index, and keeps the indexes in use in memory."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 
@@ -9,7 +10,7 @@ from indexer.document_index import DocumentIndex, embed_in_batches, pack_index
 from indexer.encoders import Embedder
 from indexer.keys import window_key
 from indexer.windows import Span, cut_windows, token_offsets
-from state_engine.errors import NotReady
+from state_engine.errors import InvalidInput, NotReady
 from state_engine.tokenizer import TextTokenizer
 
 Progress = Callable[[int, int], None]  # done, total; it may raise to stop the work
@@ -25,10 +26,12 @@ class Indexer:
         tokenizer: TextTokenizer,
         embedder: Embedder,
         window_tokens: int,
+        most_bytes: int,
     ) -> None:
         self._catalog, self._compute = catalog, compute
         self._tokenizer, self._embedder = tokenizer, embedder
-        self._window_tokens = window_tokens
+        self._window_tokens, self._most_bytes = window_tokens, most_bytes
+        self._lock = threading.Lock()
         self._loaded: dict[str, tuple[DocumentRecord, DocumentIndex]] = {}
 
     def index(self, document: str, progress: Progress) -> DocumentRecord:
@@ -77,11 +80,27 @@ class Indexer:
         )
 
     def load(self, records: Sequence[DocumentRecord]) -> list[DocumentIndex]:
-        return [self._load(record) for record in records]
+        """Keeps the most recently used indexes in memory, up to the limit."""
+        indexes, needed = [], 0
+        with self._lock:
+            for record in records:
+                indexes.append(self._load(record))
+                if (needed := needed + indexes[-1].size) > self._most_bytes:
+                    break
+            excess = sum(index.size for _, index in self._loaded.values()) - self._most_bytes
+            while excess > 0:
+                excess -= self._loaded.pop(next(iter(self._loaded)))[1].size
+        if needed > self._most_bytes:
+            raise InvalidInput(
+                f"These documents' indexes need more than {self._most_bytes / 1e6:,.0f} MB. "
+                "Name fewer documents, or raise --index-memory."
+            )
+        return indexes
 
     def keep_only(self, records: Sequence[DocumentRecord]) -> None:
-        for document in set(self._loaded) - {record.id for record in records}:
-            self._loaded.pop(document, None)
+        with self._lock:
+            for document in set(self._loaded) - {record.id for record in records}:
+                del self._loaded[document]
 
     def _load(self, record: DocumentRecord) -> DocumentIndex:
         if record.status == "failed":
@@ -91,10 +110,11 @@ class Indexer:
                 f"'{record.name}' is still indexing ({record.progress:.0%} done). Ask again when "
                 "its status is ready; if indexing was interrupted, add it again to finish."
             )
-        cached = self._loaded.get(record.id)
-        if cached is None or cached[0] != record:
+        cached = self._loaded.pop(record.id, None)
+        if cached is None or (cached[0] is not record and cached[0] != record):
             record = self.index(record.id, lambda *_: None)
             text = self._catalog.read(record.id, TEXT).decode()
             index = DocumentIndex.unpack(record.id, text, self._catalog.read(record.id, INDEX))
-            cached = self._loaded[record.id] = record, index
+            cached = record, index
+        self._loaded[record.id] = cached
         return cached[1]

@@ -18,15 +18,21 @@ _log = logging.getLogger(__name__)
 
 class States:
     def __init__(self, engine: Engine, store: StateStore) -> None:
-        self._engine, self._store = engine, store
+        self._engine, self.store = engine, store
 
     def key(self, text: str) -> str:
         return state_key(window_key(text), self._engine.state_kind)
 
+    @property
+    def prefix_key(self) -> str:
+        return state_key(PREFIX, self._engine.state_kind)
+
     @cached_property
     def prefix(self) -> WindowState:
-        key = state_key(PREFIX, self._engine.state_kind)
-        return self._get(key, self._engine.capture_prefix, used=False)[0]
+        return self._get(self.prefix_key, self._engine.capture_prefix, used=False)[0]
+
+    def find(self, text: str) -> WindowState | None:
+        return self._find(self.key(text))
 
     def get(self, text: str) -> tuple[WindowState, bool]:
         """Also gives whether the state was loaded."""
@@ -43,13 +49,11 @@ class States:
 
     def build(self, text: str, give_way: Callable[[], None]) -> bool:
         """Computes the state ahead of any question. Gives whether there was room for it."""
-        return self._store.put(
-            self.key(text), self._pack(self._capture(text, give_way)), used=False
-        )
+        return self.store.put(self.key(text), self._pack(self._capture(text, give_way)), used=False)
 
     def missing_that_fit(self, texts: Iterable[str]) -> list[str]:
-        present = self._store.keys()
-        used, budget = self._store.usage()
+        present = self.store.keys()
+        used, budget = self.store.usage()
         missing = []
         for text in dict.fromkeys(texts):
             if self.key(text) not in present:
@@ -65,20 +69,25 @@ class States:
     def _pack(self, state: WindowState) -> bytes:
         return state.to_bytes(engine=f"in-process {self._engine.hardware.precision}")
 
+    def _find(self, key: str) -> WindowState | None:
+        try:
+            if (blob := self.store.get(key)) is not None:
+                return WindowState.from_bytes(blob)
+        except CorruptData as error:
+            _log.warning("%s It is computed again.", error)
+        return None
+
     def _get(
         self, key: str, compute: Callable[[], WindowState], *, used: bool
     ) -> tuple[WindowState, bool]:
-        try:
-            if (blob := self._store.get(key)) is not None:
-                return WindowState.from_bytes(blob), True
-        except CorruptData as error:
-            _log.warning("%s It is computed again.", error)
+        if state := self._find(key):
+            return state, True
         state = compute()
         self._keep(key, state, used=used)
         return state, False
 
     def _keep(self, key: str, state: WindowState, *, used: bool) -> None:
         try:
-            self._store.put(key, self._pack(state), used=used)
+            self.store.put(key, self._pack(state), used=used)
         except StoreError as error:  # a full store costs the next question time, and no more
             _log.warning("A state was not kept. %s", error)

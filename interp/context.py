@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from itertools import accumulate, pairwise, starmap
 from typing import Self
 
 import torch
@@ -43,6 +44,11 @@ def divergence(target: Tensor, other: Tensor) -> float:
     return max(0.0, float(target.exp() @ (target - other)))
 
 
+def _places(prefix: WindowState, lengths: list[int]) -> tuple[range, list[range]]:
+    edges = accumulate(lengths, initial=prefix.tokens)
+    return range(prefix.tokens), list(starmap(range, pairwise(edges)))[::-1]
+
+
 @dataclass
 class Context:
     """The cache is this context's own copy, so nothing done here reaches stored state."""
@@ -75,11 +81,18 @@ class Context:
         cls, engine: Engine, prefix: WindowState, states: Sequence[WindowState], question: list[int]
     ) -> Self:
         """`states` are in the order they were laid out: the best one last."""
-        windows, start = [], prefix.tokens
-        for state in states:
-            windows.append(range(start, start := start + state.tokens))
         cache = engine.resume(prefix, states, len(question))
-        return cls(engine, cache, question, range(prefix.tokens), windows[::-1])
+        return cls(engine, cache, question, *_places(prefix, [state.tokens for state in states]))
+
+    @classmethod
+    def prefilled(
+        cls, engine: Engine, prefix: WindowState, windows: Sequence[list[int]], question: list[int]
+    ) -> Self:
+        """The windows are run together as text, so each has seen the ones before it."""
+        cache = engine.resume(prefix, [], sum(map(len, windows)) + len(question))
+        for tokens in windows:
+            engine.model.forward(tokens, cache)
+        return cls(engine, cache, question, *_places(prefix, list(map(len, windows))))
 
     def run(self, answer: Sequence[int] = (), taps: Taps | None = None) -> Tensor:
         """The last residual of the prompt's last token and of each answer token."""
@@ -146,7 +159,7 @@ class Context:
 
     @contextmanager
     def without(self, windows: Sequence[int]) -> Iterator[None]:
-        """Hides windows. The others never saw them, and keep their positions."""
+        """Hides windows. The others keep their positions and their state."""
         before = self.cache.hidden
         self.cache.hidden += tuple(self.windows[index] for index in windows)
         try:

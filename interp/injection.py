@@ -18,7 +18,7 @@ from state_engine.engine import Engine
 from state_engine.model import LanguageModel
 
 _RIVALS = 64
-_RIDGE = 1.0
+_RIDGE = 3.0  # lower turns a direction further from its rivals, and it then transfers less well
 _LADDER = [0.05 * 1.5**rung for rung in range(16)]  # steps up, in lengths of the residual
 _BISECTIONS = 5
 
@@ -128,7 +128,7 @@ def residuals_entering(context: Context, answer: Sequence[int], layer: int) -> T
 def _smallest_reaching(
     probability_at: Callable[[float], float], wanted: float, start: float, unit: float
 ) -> float:
-    """Climbs, then bisects: a stronger signal is not always a better one. Falls back on the best."""
+    """Climbs, then bisects: stronger is not always better. Falls back on the best it saw."""
     low, best = start, (-math.inf, start)
     for step in (0, *_LADDER):
         high = float(np.float32(start + step * unit))

@@ -1,6 +1,5 @@
 """Replaces the residual entering a layer with a donor run's."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -18,8 +17,8 @@ _SWEPT_POSITIONS = 16
 class Pair:
     """A prompt's run and a donor's. Their tokens are paired from the end."""
 
-    def __init__(self, context: Context, donor: Context, boundary: Callable[[], Tensor]) -> None:
-        """`boundary` gives the residual that is stored with the donor's window."""
+    def __init__(self, context: Context, donor: Context, boundary: Tensor) -> None:
+        """`boundary` is the residual that is stored with the donor's window."""
         self._context, self._donor, self._boundary = context, donor, boundary
         self._model = context.model
         self._own, self._donated = context.residuals(), donor.residuals()
@@ -36,7 +35,7 @@ class Pair:
         else:
             host, residual = self._context, self._own[layer].clone()
             if positions == "boundary":
-                residual[-1] = self._boundary()
+                residual[-1] = self._boundary
             else:
                 from_end = [-1] if positions == "last" else list(map(self._from_end, positions))
                 residual[from_end] = self._donated[layer, from_end]
@@ -98,7 +97,7 @@ class Pair:
 def transplant(
     context: Context,
     donor: Context,
-    boundary: Callable[[], Tensor],
+    boundary: Tensor,
     layer: int,
     positions: Positions = "all",
     max_tokens: int = 8,

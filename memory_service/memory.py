@@ -1,6 +1,7 @@
 """The facade that every front calls."""
 
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -99,17 +100,20 @@ class Memory(Diagnostics):
         if parts.states.missing_that_fit(texts):
             parts.reader.prepare()
         missing = parts.states.missing_that_fit(texts)  # the prefix has taken its share by now
-        for done, text in enumerate(missing):
-            progress(done, len(missing))
-            if not parts.reader.build(text):
-                break
-            try:
-                parts.catalog.record(document)
-            except NotFound:
-                self._remove_unused_state()
-                raise
-        else:
-            progress(len(missing), len(missing))
+        step = parts.reader.builds_at_once if missing else 1
+        with ThreadPoolExecutor(step) as builders:
+            for done in range(0, len(missing), step):
+                progress(done, len(missing))
+                kept = list(builders.map(parts.reader.build, missing[done : done + step]))
+                try:
+                    parts.catalog.record(document)
+                except NotFound:
+                    self._remove_unused_state()
+                    raise
+                if not all(kept):
+                    break
+            else:
+                progress(len(missing), len(missing))
         return self.document(document)
 
     @checked

@@ -2,35 +2,36 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from indexer.catalog import Catalog
 from indexer.compute import Compute
 from indexer.stores import open_documents, open_states
-from memory_service.settings import Settings
+from memory_service.settings import Settings, parse_size
 
 if TYPE_CHECKING:
     from indexer.indexing import Indexer
     from indexer.routing import Router
     from indexer.states import States
     from memory_service.pipeline import Pipeline
-    from memory_service.reader import LocalReader
+    from memory_service.reader import LocalReader, Reader
     from state_engine.engine import Engine
 
 T = TypeVar("T")
 
 
-def _part(build: Callable[["Parts"], T]) -> "cached_property[T]":
-    """A cached property that is built once, however many threads ask at the same time."""
+class _part(Generic[T]):
+    """A cached property that is built once, however many threads ask for it."""
 
-    def build_once(parts: "Parts") -> Any:
+    def __init__(self, build: Callable[["Parts"], T]) -> None:
+        self._build = build
+
+    def __get__(self, parts: "Parts", _: object) -> T:
         with parts.lock:
-            if build.__name__ not in vars(parts):
-                vars(parts)[build.__name__] = build(parts)
-            return vars(parts)[build.__name__]
-
-    return cached_property(build_once)
+            if self._build.__name__ not in vars(parts):
+                vars(parts)[self._build.__name__] = self._build(parts)
+        built: T = vars(parts)[self._build.__name__]
+        return built
 
 
 class Parts:
@@ -39,7 +40,7 @@ class Parts:
         self.lock = threading.RLock()
         budget = settings.state_budget_bytes
         self.catalog = Catalog(open_documents(str(settings.store)))
-        self.state_store = open_states(str(settings.store), budget)
+        self.state_store = open_states(str(settings.state_store or settings.store), budget)
         self.compute = Compute()
 
     @_part
@@ -63,7 +64,14 @@ class Parts:
         from indexer.indexing import Indexer
 
         tokenizer, embedder = self.engine.tokenizer, self.router.embedder
-        return Indexer(self.catalog, self.compute, tokenizer, embedder, self.settings.window_tokens)
+        return Indexer(
+            self.catalog,
+            self.compute,
+            tokenizer,
+            embedder,
+            self.settings.window_tokens,
+            parse_size(self.settings.index_memory),
+        )
 
     @_part
     def states(self) -> "States":
@@ -72,17 +80,32 @@ class Parts:
         return States(self.engine, self.state_store)
 
     @_part
-    def reader(self) -> "LocalReader":
+    def local_reader(self) -> "LocalReader":
         from memory_service.reader import LocalReader
 
         return LocalReader(self.engine, self.states, self.compute)
+
+    @_part
+    def reader(self) -> "Reader":
+        if not self.settings.vllm_url:
+            return self.local_reader
+        from memory_service.vllm.reader import VllmReader
+
+        return VllmReader(self.settings.vllm_url, self.engine, self.states, self.compute)
 
     @_part
     def pipeline(self) -> "Pipeline":
         from memory_service.pipeline import Pipeline
 
         return Pipeline(
-            self.catalog, self.compute, self.engine, self.indexer, self.router, self.reader
+            self.catalog,
+            self.compute,
+            self.engine,
+            self.indexer,
+            self.router,
+            self.reader,
+            self.local_reader,
+            self.settings.read_mode,
         )
 
     def close(self) -> None:

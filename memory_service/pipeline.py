@@ -3,13 +3,15 @@
 import secrets
 import time
 from collections.abc import Generator, Sequence
+from functools import cached_property
+from typing import cast
 
 from indexer.catalog import Catalog
 from indexer.compute import Compute
 from indexer.document_index import DocumentIndex
 from indexer.indexing import Indexer
 from indexer.routing import Router
-from memory_service.reader import LocalReader
+from memory_service.reader import LocalReader, Reader, ReadMode, faster_mode
 from memory_service.records import RETENTION_DAYS, AnswerRecord, Steering
 from memory_service.replies import (
     Answer,
@@ -25,7 +27,7 @@ from memory_service.settings import DEFAULT_MAX_TOKENS
 from state_engine.decoding import Token
 from state_engine.engine import Engine
 from state_engine.errors import NotFound
-from state_engine.model import check_fits
+from state_engine.geometry import check_fits
 
 _MOST_WINDOWS = 3
 _SCORE_MARGIN = 3.0  # a window this far behind the best one distracts more often than it helps
@@ -48,14 +50,26 @@ class Pipeline:
         engine: Engine,
         indexer: Indexer,
         router: Router,
-        reader: LocalReader,
+        reader: Reader,
+        local: LocalReader,
+        read_mode: str,
     ) -> None:
         self._catalog, self._compute, self._engine = catalog, compute, engine
         self._indexer, self._router, self._reader = indexer, router, reader
+        self._local, self._chosen_mode = local, read_mode
 
-    def prepare(self) -> None:
+    @cached_property
+    def read_mode(self) -> ReadMode:
+        """Also loads the models, so that no question's timings include that."""
         self._compute.run(lambda: (self._router.embedder.model, self._router.reranker.model))
         self._reader.prepare()
+        if self._chosen_mode != "auto":
+            return cast(ReadMode, self._chosen_mode)
+        # On a CPU, loading wins by orders of magnitude, and measuring that would take seconds.
+        return "state" if self._reader.on_cpu else faster_mode(self._reader, self._local.states)
+
+    def prepare(self) -> None:
+        self.read_mode  # noqa: B018
 
     def search(self, query: str, documents: list[str] | None, k: int) -> SearchResult:
         indexes, skipped = self._scope(documents)
@@ -72,14 +86,14 @@ class Pipeline:
     ) -> Generator[Event, None, None]:
         self._scope(documents)  # a wrong id should not wait for the weights to load
         self.prepare()
+        reader = self._local if steer else self._reader  # vLLM has no way to steer
+        reader.prepare()
         started = time.perf_counter()
         found = self.search(question, documents, windows or 2 * _MOST_WINDOWS)
         if windows is None:
             found.windows = choose_windows(found.windows)
         route_seconds = time.perf_counter() - started
-        yield from self._reader.schedule(
-            self._read(question, found, max_tokens, steer, route_seconds)
-        )
+        yield from reader.schedule(self._read(question, found, max_tokens, steer, route_seconds))
 
     def _scope(self, documents: list[str] | None) -> tuple[list[DocumentIndex], list[str]]:
         """The indexes to search, and the ids of the documents that cannot be searched yet."""
@@ -108,17 +122,18 @@ class Pipeline:
         stored = [engine.prompt.prefix, *map(engine.prompt.window, texts)]
         check_fits(engine.config, sum(map(len, stored)) + len(question_tokens) + max_tokens)
         started = time.perf_counter()
-        loaded, tokens = self._reader.read(texts, question_tokens, max_tokens, steer)
+        asked = texts, question_tokens, max_tokens, self.read_mode
+        reading = self._local.read(*asked, steer) if steer else self._reader.read(*asked)
         sources = [
             Source(**vars(window), state="loaded" if was_loaded else "computed")
-            for window, was_loaded in zip(laid_out, loaded, strict=True)
+            for window, was_loaded in zip(laid_out, reading.loaded, strict=True)
         ][::-1]
-        times = [started, time.perf_counter()]
+        times = [started, reading.ready_at]
         yield Sources(sources=sources)
 
         answer: list[Token] = []
         text = ""
-        for token in tokens:
+        for token in reading.tokens:
             answer.append(token)
             times.append(time.perf_counter())
             # A character can span tokens; hold it back until it is whole.
@@ -133,8 +148,8 @@ class Pipeline:
             fingerprint=engine.checkpoint.fingerprint,
             state_kind=engine.state_kind,
             codec=engine.codec,
-            engine=self._reader.name,
-            read_mode="state",
+            engine=(self._local if steer else self._reader).name,
+            read_mode=reading.mode,
             steering=steer,
             windows=laid_out,
             question=question,
@@ -162,6 +177,6 @@ class Pipeline:
             sources=sources,
             skipped=found.skipped,
             steered=steer is not None,
-            read_mode="state",
+            read_mode=reading.mode,
             timings_ms=Timings(**{stage: round(1000 * s, 1) for stage, s in seconds.items()}),
         )

@@ -1,7 +1,10 @@
-"""Reads windows' state with the model in this process."""
+"""What reads windows for the pipeline, and the reader that uses the model in this process."""
 
+import secrets
+import time
 from collections.abc import Generator, Iterator, Sequence
-from typing import TypeVar
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from indexer.compute import Compute
 from indexer.states import States
@@ -12,44 +15,109 @@ from state_engine.decoding import Token, copying_drafter, decode_greedily
 from state_engine.engine import Engine
 
 T = TypeVar("T")
+ReadMode = Literal["state", "prefill"]
 
 _ANSWER_ROOM = 16  # most answers fit; the cache grows for the others
 
 
-class LocalReader:
-    def __init__(self, engine: Engine, states: States, compute: Compute) -> None:
-        self._engine, self._states, self._compute = engine, states, compute
-        self.name = f"in-process {engine.hardware.precision}"
+class Reading(NamedTuple):
+    mode: ReadMode
+    loaded: list[bool]  # for each window, whether its state was in the store
+    ready_at: float  # when loading ended, by time.perf_counter
+    tokens: Iterator[Token]
+
+
+class Reader(Protocol):
+    name: str
+
+    @property
+    def on_cpu(self) -> bool: ...
+
+    @property
+    def builds_at_once(self) -> int: ...
 
     def prepare(self) -> None:
-        """Loads the weights and the prefix, so that no question's timings include them."""
-        self._compute.run(lambda: (self._engine.model, self._states.prefix))
+        """Does once what would otherwise slow the first question."""
 
     def build(self, text: str) -> bool:
         """Stores a window's state when no question is waiting. Gives whether it had room."""
-        return self._compute.run_when_idle(lambda give_way: self._states.build(text, give_way))
 
     def schedule(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
-        """Runs work that calls `read` where that must run."""
+        """Runs work that calls `keep` or `read`, where that must run."""
+
+    def keep(self, windows: Sequence[str]) -> list[bool]:
+        """Stores the windows' state as a question would. Gives which were there already."""
+
+    def read(
+        self, windows: Sequence[str], question: list[int], max_tokens: int, mode: ReadMode
+    ) -> Reading: ...
+
+
+class LocalReader:
+    builds_at_once = 1
+
+    def __init__(self, engine: Engine, states: States, compute: Compute) -> None:
+        self._engine, self.states, self._compute = engine, states, compute
+        self.name = f"in-process {engine.hardware.precision}"
+        self.on_cpu = engine.hardware.device.type == "cpu"
+
+    @cached_property
+    def _loaded(self) -> object:
+        return self._compute.run(lambda: (self._engine.model, self.states.prefix))
+
+    def prepare(self) -> None:
+        self._loaded  # noqa: B018
+
+    def build(self, text: str) -> bool:
+        return self._compute.run_when_idle(lambda give_way: self.states.build(text, give_way))
+
+    def schedule(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
         return self._compute.stream(work)
+
+    def keep(self, windows: Sequence[str]) -> list[bool]:
+        return [self.states.get(text)[1] for text in windows]
 
     def read(
         self,
         windows: Sequence[str],
         question: list[int],
         max_tokens: int,
+        mode: ReadMode,
         steer: Steering | None = None,
-    ) -> tuple[list[bool], Iterator[Token]]:
-        """Gives whether each window's state was loaded, and then the answer, lazily."""
-        engine = self._engine
-        states, loaded = zip(*map(self._states.get, windows), strict=True)
-        cache = engine.resume(self._states.prefix, states, room=len(question) + _ANSWER_ROOM)
+    ) -> Reading:
+        engine, prompt = self._engine, question
+        if mode == "state":
+            states, loaded = zip(*map(self.states.get, windows), strict=True)
+        else:
+            states, loaded = (), (False,) * len(windows)
+            prompt = [token for text in windows for token in engine.prompt.window(text)] + question
+        cache = engine.resume(self.states.prefix, states, room=len(prompt) + _ANSWER_ROOM)
         taps = None
         if steer:
-            last = cache.length + len(question) - 1
+            last = cache.length + len(prompt) - 1
             taps = steering(engine.model, cache, last, parse_signals(steer.signals), steer.layer)
         drafter = copying_drafter(engine.tokenizer, "\n".join(reversed(windows)))
         stop = engine.tokenizer.stop_tokens
-        return list(loaded), decode_greedily(
-            engine.model, cache, question, max_tokens, stop, drafter, taps
-        )
+        tokens = decode_greedily(engine.model, cache, prompt, max_tokens, stop, drafter, taps)
+        return Reading(mode, list(loaded), time.perf_counter(), tokens)
+
+
+def faster_mode(reader: Reader, states: States) -> ReadMode:
+    """Times the first token both ways. A large GPU can compute a window sooner than fetch it."""
+
+    def trial(mode: ReadMode) -> Generator[float, None, None]:
+        # New text each time, or a prefix cache would answer.
+        windows = [secrets.token_hex(4) + " word" * 120 for _ in range(2)]
+        if mode == "state":
+            reader.keep(windows)
+        started = time.perf_counter()
+        list(reader.read(windows, [0] * 16, 1, mode).tokens)
+        seconds = time.perf_counter() - started
+        states.store.delete(list(map(states.key, windows)))
+        yield seconds
+
+    def best(mode: ReadMode) -> float:
+        return min(seconds for _ in range(3) for seconds in reader.schedule(trial(mode)))
+
+    # A near tie goes to state, so that replicas do not differ by chance.
+    return "prefill" if best("prefill") < 0.8 * best("state") else "state"

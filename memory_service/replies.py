@@ -57,7 +57,9 @@ class Answer(BaseModel):
     sources: list[Source] = Field(description="The windows that were read, best first.")
     skipped: list[str] = Field(description="Documents left out because they are not ready.")
     steered: bool = Field(description="Whether signals were injected into the answer.")
-    read_mode: Literal["state"]
+    read_mode: Literal["state", "prefill"] = Field(
+        description="`prefill` if the windows were run together as text, with no stored state."
+    )
     timings_ms: Timings
 
 

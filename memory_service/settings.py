@@ -11,6 +11,7 @@ CHOICES = {
     "codec": ("exact", "int8", "int4"),
     "device": ("auto", "cpu", "cuda", "mps"),
     "precision": ("auto", "int8", "bfloat16", "float32"),
+    "read_mode": ("auto", "state", "prefill"),
 }
 DEFAULT_MAX_TOKENS = 128
 _WINDOW_TOKENS = range(32, 513)
@@ -27,12 +28,16 @@ def parse_size(size: str | int) -> int:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     store: str = field(default=user_data_dir("memory-service"), repr=False)  # may hold a password
+    state_store: str | None = field(default=None, repr=False)
     model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     state_budget: str | int | None = None
     codec: str = "int4"
-    window_tokens: int = 160
+    window_tokens: int = 96
     device: str = "auto"
     precision: str = "auto"
+    vllm_url: str | None = field(default=None, repr=False)
+    read_mode: str = "auto"
+    index_memory: str | int = "1GB"
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

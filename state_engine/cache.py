@@ -24,6 +24,16 @@ class KVCache:
     length: int = 0  # lower it to forget the latest tokens
     hidden: tuple[range, ...] = ()  # positions that no later token may attend to
 
+    @classmethod
+    def empty(
+        cls, shape: tuple[int, int, int, int], dtype: torch.dtype, device: torch.device
+    ) -> "KVCache":
+        layers, heads, capacity, head_dim = shape
+        nothing = torch.empty((layers, heads, 0, head_dim), dtype=dtype, device=device)
+        cache = cls(nothing, nothing)
+        cache.reserve(capacity)
+        return cache
+
     @property
     def capacity(self) -> int:
         return self.keys.shape[2]

@@ -18,10 +18,12 @@ _WEIGHTS = "model*.safetensors"
 class Checkpoint:
     """A model's configuration and tokenizer. Its weights download only when asked for."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, revision: str | None = None) -> None:
         self.name = name
         self._is_local = Path(name).expanduser().is_dir()
-        self.folder = Path(name).expanduser() if self._is_local else self._download(_SMALL_FILES)
+        self.folder = (
+            Path(name).expanduser() if self._is_local else self._download(_SMALL_FILES, revision)
+        )
 
     @cached_property
     def config(self) -> Any:
@@ -64,7 +66,7 @@ class Checkpoint:
                 f"({self.name}). Derive them again."
             )
 
-    def _download(self, patterns: list[str], revision: str | None = None) -> Path:
+    def _download(self, patterns: list[str], revision: str | None) -> Path:
         """A model that is already here is used as it is, so its stored state stays valid."""
         fetch = partial(
             snapshot_download,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from state_engine.attention import Taps
 from state_engine.cache import KVCache
-from state_engine.model import LanguageModel, check_fits
+from state_engine.geometry import check_fits
+from state_engine.model import LanguageModel
 from state_engine.tokenizer import TextTokenizer
 
 Drafter = Callable[[list[int]], list[int]]  # the answer so far -> a guess at what follows

@@ -10,10 +10,11 @@ from torch import Tensor
 from state_engine.attention import Point, Tap
 from state_engine.cache import KVCache
 from state_engine.checkpoint import Checkpoint
+from state_engine.geometry import kv_shape
 from state_engine.hardware import Hardware
 from state_engine.joining import append_state
 from state_engine.loading import check_supported
-from state_engine.model import LanguageModel, kv_shape
+from state_engine.model import LanguageModel
 from state_engine.prompt import Prompt
 from state_engine.state import FORMAT_VERSION, WindowState, state_bytes
 from state_engine.tokenizer import TextTokenizer
@@ -40,7 +41,7 @@ class Engine:
         recipe = (
             FORMAT_VERSION,
             self.checkpoint.fingerprint,
-            str(self.hardware.dtype),
+            self.hardware.precision == "float32",  # the faster arithmetics share their state
             self.codec,
             self.prompt.prefix,
             self.prompt.window(""),
@@ -83,7 +84,7 @@ class Engine:
     def resume(self, prefix: WindowState, windows: Sequence[WindowState], room: int) -> KVCache:
         """The prefix and the windows in order, with space for `room` more tokens."""
         cache = self.model.new_cache(sum(state.tokens for state in (prefix, *windows)) + room)
-        frequencies = self.model.rotary_frequencies()
+        frequencies = self.model.frequencies
         append_state(cache, prefix, 0, frequencies)
         for state in windows:
             append_state(cache, state, prefix.tokens, frequencies)

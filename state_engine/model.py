@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,7 @@ from torch.utils.hooks import RemovableHandle
 from state_engine.attention import IMPLEMENTATION, Point, Step, Tap, Taps, tapped
 from state_engine.cache import KVCache
 from state_engine.checkpoint import Checkpoint
-from state_engine.errors import InvalidInput
+from state_engine.geometry import check_fits, kv_shape, rotary_frequencies, rotary_kinds
 from state_engine.hardware import Hardware
 from state_engine.loading import load_decoder
 
@@ -25,19 +24,6 @@ _HOOKED: dict[Point, tuple[str, bool]] = {
 }
 
 
-def kv_shape(config: Any, tokens: int) -> tuple[int, int, int, int]:
-    head_dim = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return config.num_hidden_layers, config.num_key_value_heads, tokens, head_dim
-
-
-def check_fits(config: Any, tokens: int) -> None:
-    if tokens > (limit := config.max_position_embeddings):
-        raise InvalidInput(
-            f"The prompt and its answer need {tokens} tokens, and the model has room for {limit}. "
-            "Shorten the text, read fewer windows or lower max_tokens."
-        )
-
-
 class LanguageModel:
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
         self.hardware = hardware
@@ -45,19 +31,14 @@ class LanguageModel:
         self.config = self.decoder.config
         self.config._attn_implementation = IMPLEMENTATION
         self.layers: int = self.config.num_hidden_layers
-        # Gemma has a rotary base for each kind of layer, and takes the kind as an argument.
-        self._rotary: list[tuple[str, ...]] = [()] * self.layers
-        if not hasattr(self.decoder.rotary_emb, "inv_freq"):
-            self._rotary = [(kind,) for kind in self.config.layer_types]
+        self.frequencies = rotary_frequencies(self.config).to(hardware.device)
+        self._rotary = rotary_kinds(self.decoder.rotary_emb, self.config)
         # Hooks and fused projections belong to one forward pass at a time.
         self._lock = threading.Lock()
 
     def new_cache(self, capacity: int = 0) -> KVCache:
-        shape = kv_shape(self.config, 0)
-        empty = torch.empty(shape, dtype=self.hardware.dtype, device=self.hardware.device)
-        cache = KVCache(empty, empty)
-        cache.reserve(capacity)
-        return cache
+        shape = kv_shape(self.config, capacity)
+        return KVCache.empty(shape, self.hardware.dtype, self.hardware.device)
 
     def forward(self, tokens: Sequence[int], cache: KVCache, taps: Taps | None = None) -> Tensor:
         """Appends the tokens to the cache. Gives their last residual: [tokens, width]."""
@@ -99,11 +80,6 @@ class LanguageModel:
         """[..., width] -> [..., vocabulary], in float32."""
         logits: Tensor = self.head(self.decoder.norm(residual))
         return logits.float()
-
-    def rotary_frequencies(self) -> Tensor:
-        """Radians per position: [layers, head_dim / 2]."""
-        names = ["_".join((*kind, "inv_freq")) for kind in self._rotary]
-        return torch.stack([getattr(self.decoder.rotary_emb, name) for name in names])
 
     def _hook(self, point: Point, layer: int, tap: Tap) -> RemovableHandle:
         name, sees_input = _HOOKED[point]

@@ -61,7 +61,7 @@ class Codes:
     def restore(self, layers: slice, like: Tensor) -> Tensor:
         data = self.data[layers]
         if self.low is None or self.step is None:
-            return data
+            return data.to(like.dtype)
         if data.shape[-1] != like.shape[-1]:
             data = torch.cat((data & 15, data >> 4), -1)
         return data.to(like.dtype).mul_(self.step[layers]).add_(self.low[layers])

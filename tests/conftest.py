@@ -3,7 +3,19 @@ from functools import cache
 import pytest
 
 from tests.models import RANDOM, save_random_model
-from tests.servers import RedisServer
+from tests.servers import Kvrocks, RedisCluster, RedisServer, secure_redis
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the production tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(
+            items=[i for i in items if i.get_closest_marker("production")]
+        )
+        items[:] = [item for item in items if not item.get_closest_marker("production")]
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +43,29 @@ def store(request, tmp_path):
     if request.param == "folder":
         return str(tmp_path / "store")
     return request.getfixturevalue("redis_server").url
+
+
+@pytest.fixture(scope="session")
+def _cluster(tmp_path_factory):
+    with RedisCluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def redis_cluster(_cluster):
+    _cluster.flush()
+    return _cluster
+
+
+@pytest.fixture
+def redis_tls(tmp_path_factory):
+    with secure_redis(tmp_path_factory.mktemp("tls")) as server:
+        yield server
+
+
+@pytest.fixture
+def kvrocks(tmp_path_factory):
+    if not Kvrocks.EXECUTABLE.exists():
+        pytest.skip("./test --all installs Kvrocks where micromamba is on the PATH")
+    with Kvrocks(tmp_path_factory.mktemp("kvrocks")) as server:
+        yield server

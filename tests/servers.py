@@ -1,11 +1,19 @@
 """Real server processes on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
+import psutil
+import redis
+import trustme
+
+ROOT = Path(__file__).parents[1]
 COMMAND = str(Path(sys.executable).with_name("memory-service"))
 
 
@@ -45,7 +53,11 @@ class Process:
             raise
 
     def kill(self):
-        self.process.kill()
+        if self.process.poll() is None:
+            parent = psutil.Process(self.process.pid)
+            for process in (parent, *parent.children(recursive=True)):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
         self.process.wait()
 
     def _is_listening(self):
@@ -67,3 +79,89 @@ class Service(Process):
         port = free_port()
         super().__init__(port, COMMAND, "serve", "--port", port, *options, **popen)
         self.url = f"http://127.0.0.1:{port}"
+
+
+def secure_redis(folder):
+    """Takes only TLS, and only with the password."""
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        folder / "own.pem"
+    )
+    server = RedisServer(
+        folder,
+        *("--port", 0, "--tls-port", port, "--tls-auth-clients", "no", "--requirepass", "p@ss"),
+        *("--tls-cert-file", folder / "own.pem", "--tls-key-file", folder / "own.pem"),
+    )
+    server.port = port
+    server.url = f"rediss://:p%40ss@127.0.0.1:{port}?ssl_ca_certs={folder / 'ca.pem'}"
+    return server
+
+
+class RedisCluster(ExitStack):
+    """Three primaries."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self._clients = []
+        for number in range(3):
+            options = ("--cluster-enabled", "yes", "--cluster-port", free_port())
+            node = RedisServer(folder, *options, "--cluster-config-file", f"{number}.conf")
+            self._clients.append(redis.Redis.from_url(self.enter_context(node).url))
+        self.url = node.url
+        nodes = [f"127.0.0.1:{each.get_connection_kwargs()['port']}" for each in self._clients]
+        create = ["redis-cli", "--cluster", "create", *nodes, "--cluster-yes"]
+        subprocess.run(create, check=True, stdout=subprocess.DEVNULL, timeout=60)
+        wait_until(lambda: all(c.cluster("info")["cluster_state"] == "ok" for c in self._clients))
+
+    def flush(self):
+        for client in self._clients:
+            client.flushall()
+
+    def keys_on_each_node(self, pattern):
+        return [len(client.keys(pattern)) for client in self._clients]
+
+
+class Kvrocks(Process):
+    EXECUTABLE = ROOT / ".venv-kvrocks" / "bin" / "kvrocks"
+
+    def __init__(self, folder):
+        port = free_port()
+        listen = ("--bind", "127.0.0.1", "--port", port, "--dir", folder)
+        super().__init__(port, self.EXECUTABLE, *listen, stdout=subprocess.DEVNULL)
+        self.url = f"redis://127.0.0.1:{port}"
+
+
+class Vllm(Process):
+    """Started the way that users start it. `more` goes to vLLM itself."""
+
+    def __init__(self, *options, more=(), cache_gigabytes=1, **popen):
+        port = free_port()
+        executable = ROOT / ".venv-vllm" / "bin" / "vllm"
+        command = (COMMAND, "vllm", "--vllm-executable", executable, "--vllm-port", port)
+        environment = os.environ | {
+            "VLLM_NO_USAGE_STATS": "1",
+            "VLLM_HOST_IP": "127.0.0.1",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "VLLM_CPU_KVCACHE_SPACE": str(cache_gigabytes),
+            "VLLM_CPU_NUM_OF_RESERVED_CPU": "0",
+        }
+        super().__init__(port, *command, *options, "--", *more, env=environment, **popen)
+        self.url = f"http://127.0.0.1:{port}"
+
+    def start(self, seconds=400):
+        super().start(seconds)
+        httpx.get(f"{self.url}/health", timeout=seconds).raise_for_status()
+
+    def metric(self, name, label=""):
+        lines = httpx.get(f"{self.url}/metrics").text.splitlines()
+        values = [
+            line.split()[-1]
+            for line in lines
+            if line.startswith(f"vllm:{name}{{") and label in line
+        ]
+        assert values, f"vLLM has no metric {name}"
+        return sum(map(float, values))
+
+    def computed_tokens(self):
+        return self.metric("prompt_tokens_by_source_total", "local_compute")

@@ -40,6 +40,10 @@ class Usage(NamedTuple):
 class StateStore(Protocol):
     """A cache under a byte budget."""
 
+    budget: int | None  # None for the store's own share
+
+    def has(self, key: str) -> bool: ...
+
     def get(self, key: str) -> bytes | None:
         """Counts as a use."""
 

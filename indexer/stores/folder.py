@@ -121,9 +121,12 @@ class FolderStates:
     def __init__(self, folder: Path, budget: int | None) -> None:
         self._ledger = _Database(folder / "states.sqlite", self._SCHEMA)
         self._folder = folder / "states"
-        self._budget = budget
+        self.budget = budget
         with self._ledger.errors():
             self._folder.mkdir(mode=0o700, exist_ok=True)
+
+    def has(self, key: str) -> bool:
+        return bool(self._ledger.column("SELECT 1 FROM states WHERE key = ?", key))
 
     def get(self, key: str) -> bytes | None:
         with self._ledger.writing() as sql:
@@ -171,8 +174,8 @@ class FolderStates:
 
     def usage(self) -> Usage:
         (used,) = self._ledger.column(self._USED_BYTES, "")
-        if self._budget is not None:
-            return Usage(used, self._budget)
+        if self.budget is not None:
+            return Usage(used, self.budget)
         with self._ledger.errors():
             free = shutil.disk_usage(self._folder).free
         return Usage(used, int((free + used) * _SHARE_OF_FREE_DISK))

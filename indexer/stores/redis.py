@@ -1,60 +1,16 @@
 """The Redis store. Keys that change together share a hash tag, and change in one script."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from itertools import chain
-from typing import Any
-from urllib.parse import urlsplit
-
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from indexer.stores.base import FORMAT_VERSION, RECORD, Usage, check_format
-from state_engine.errors import InvalidInput, StoreError
+from indexer.stores.redis_server import Server
+from state_engine.errors import StoreError
 
 _SHARE_OF_MAXMEMORY = 0.5
 _BUDGET_WITHOUT_MAXMEMORY = 2 * 10**9
-
-
-class _Server:
-    def __init__(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-            self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-            self._client = redis.Redis.from_url(
-                url, socket_connect_timeout=3, socket_timeout=10, retry=Retry(NoBackoff(), 1)
-            )
-        except ValueError:
-            # Neither the URL nor the parser's message is shown: they may hold a password.
-            raise InvalidInput(
-                "A store is a folder or a URL such as redis://user:password@host:6379/0."
-            ) from None
-
-    @contextmanager
-    def connection(self) -> Iterator[Any]:
-        try:
-            yield self._client
-        except redis.RedisError as error:
-            raise StoreError(
-                f"Cannot use Redis at {self.address}: {str(error).rstrip('.')}. "
-                "Check that it is running with memory to spare, and that the URL is right."
-            ) from error
-
-    def __call__(self, *command: object) -> Any:
-        with self.connection() as client:
-            return client.execute_command(*command)
-
-    def run(self, script: str, keys: Collection[str], *arguments: object) -> Any:
-        return self("EVAL", script, len(keys), *keys, *arguments)
-
-    def memory(self) -> dict[str, Any]:
-        with self.connection() as client:
-            return dict(client.info("memory"))
-
-    def close(self) -> None:
-        self._client.close()
 
 
 _DOCUMENTS = "memory-service:{documents}"
@@ -83,13 +39,14 @@ _PUT_ANSWER = """
 
 class RedisDocuments:
     def __init__(self, url: str) -> None:
-        self._server = _Server(url)
-        memory = self._server.memory()
-        if memory.get("maxmemory") and memory["maxmemory_policy"].startswith("allkeys"):
-            raise StoreError(
-                f"Redis at {self._server.address} has maxmemory-policy "
-                f"{memory['maxmemory_policy']}, which would evict documents. Set it to noeviction."
-            )
+        self._server = Server(url)
+        for node in self._server.memory():
+            if node.get("maxmemory") and node["maxmemory_policy"].startswith("allkeys"):
+                raise StoreError(
+                    f"Redis at {self._server.address} has maxmemory-policy "
+                    f"{node['maxmemory_policy']}, which would evict documents. Set it to "
+                    "noeviction, and give a server that evicts as --state-store."
+                )
         if (version := self._server("GET", f"{_DOCUMENTS}:format")) is None:
             self._server("SETNX", f"{_DOCUMENTS}:format", FORMAT_VERSION)
         check_format(int(version or FORMAT_VERSION), self._server.address)
@@ -166,11 +123,22 @@ class RedisStates:
     """Values stay out of the scripts, which would copy them, and out of the ledger's slot."""
 
     def __init__(self, url: str, budget: int | None) -> None:
-        self._server = _Server(url)
-        if budget is None:
-            limit = self._server.memory().get("maxmemory")
-            budget = int(limit * _SHARE_OF_MAXMEMORY) if limit else _BUDGET_WITHOUT_MAXMEMORY
-        self._budget = budget
+        self._server = Server(url)
+        self.budget = budget
+
+    @property
+    def _budget(self) -> int:
+        return self._default_budget if self.budget is None else self.budget
+
+    @cached_property
+    def _default_budget(self) -> int:
+        limits = [node.get("maxmemory", 0) for node in self._server.memory()]
+        if not all(limits):
+            return _BUDGET_WITHOUT_MAXMEMORY
+        return int(min(limits) * len(limits) * _SHARE_OF_MAXMEMORY)
+
+    def has(self, key: str) -> bool:
+        return bool(self._server("EXISTS", self._value(key)))
 
     def get(self, key: str) -> bytes | None:
         value: bytes | None = self._server("GET", self._value(key))

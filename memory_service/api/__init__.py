@@ -16,13 +16,14 @@ from memory_service.memory import Memory
 MOST_REQUEST_BYTES = 64 << 20
 
 
-def create_app(memory: Memory, api_key: str | None = None) -> FastAPI:
+def create_app(memory: Memory, api_key: str | None = None, *, use_workers: bool = False) -> FastAPI:
     """Without a key, the app answers only requests that are addressed to this machine."""
     background = Background(memory)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        background.start()
+        if not use_workers:
+            background.start()
         yield
         await run_in_threadpool(background.stop)
 

@@ -43,7 +43,9 @@ class Problem(BaseModel):
         if isinstance(error, HTTPException):
             return cls.of(error.status_code, error.detail)
         if isinstance(error, errors.MemoryServiceError):
-            return cls.of(_STATUSES[type(error)], str(error))
+            return cls.of(
+                next(s for kind, s in _STATUSES.items() if isinstance(error, kind)), str(error)
+            )
         return cls.of(500, "The server met an unexpected error. Its log has the cause.")
 
     def response(self, headers: Mapping[str, str] | None = None) -> Response:

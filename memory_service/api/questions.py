@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Generator
 from contextlib import closing
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel
-from starlette.concurrency import iterate_in_threadpool
+from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 
 from memory_service.api.endpoints import body_of, expose
 from memory_service.api.problems import Problem
@@ -41,14 +41,23 @@ def routes(memory: Memory) -> APIRouter:
     @router.post(
         "/query", response_model=Answer, responses={200: {"content": {"text/event-stream": {}}}}
     )
-    def query(body: query_request) -> Answer | EventSourceResponse:  # type: ignore[valid-type]
+    async def query(
+        body: query_request,  # type: ignore[valid-type]
+        request: Request,
+    ) -> Event | EventSourceResponse:
         """Answers a question. With `stream`, sends the events `sources`, `delta` and `answer`."""
         arguments: dict[str, Any] = dict(body)
-        if not arguments.pop("stream"):
-            return memory.ask(**arguments)
+        stream = arguments.pop("stream")
         events = memory.ask_stream(**arguments)
         # The first event is awaited here, so that an early error gets its own status.
-        frames = _frames(next(events), events)
-        return EventSourceResponse(frames, headers={"X-Accel-Buffering": "no"})
+        first = await run_in_threadpool(lambda: next(events))
+        if stream:
+            return EventSourceResponse(_frames(first, events), headers={"X-Accel-Buffering": "no"})
+        with closing(events):
+            async for event in iterate_in_threadpool(events):
+                if await request.is_disconnected():
+                    raise HTTPException(408, "The client left before the answer was done.")
+                last = event
+        return last
 
     return router

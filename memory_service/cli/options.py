@@ -12,12 +12,16 @@ Command = Callable[..., None]
 
 _SETTINGS = {
     "store": ("FOLDER|URL", "A folder, or redis://host:port/db."),
+    "state_store": ("FOLDER|URL", "A separate store for state.  [default: the same]"),
     "model": ("NAME|FOLDER", "A Gemma 3, Llama-style or Qwen chat model."),
     "state_budget": ("SIZE", "Room for state, such as 20GB.  [default: a share of the store]"),
     "codec": (None, "How keys and values are stored."),
     "window_tokens": ("N", "The most tokens in a window of a new document."),
     "device": (None, "Where the models run."),
     "precision": (None, "The arithmetic of the language model."),
+    "vllm_url": ("URL", "Read and build state with this vLLM server."),
+    "read_mode": (None, "Load windows' state, or prefill their text. auto takes the faster."),
+    "index_memory": ("SIZE", "The most memory for routing indexes."),
 }
 
 
@@ -29,15 +33,12 @@ def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Com
 json_option = option("--json", "as_json", is_flag=True, help="Print what the HTTP API would reply.")
 
 
-def with_memory(command: Command) -> Command:
-    """Adds the settings as options, and calls the command with the `Memory` they describe."""
+def with_settings(command: Command) -> Command:
+    """Adds the settings as options, and calls the command with them first."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from memory_service.memory import Memory
-
-        with Memory(**{name: arguments.pop(name) for name in _SETTINGS}) as memory:
-            command(memory, **arguments)
+        command(Settings(**{name: arguments.pop(name) for name in _SETTINGS}), **arguments)
 
     decorated: Command = run
     for name, (metavar, description) in reversed(_SETTINGS.items()):
@@ -49,3 +50,14 @@ def with_memory(command: Command) -> Command:
             help=description,
         )(decorated)
     return decorated
+
+
+def with_memory(command: Command) -> Command:
+    @functools.wraps(command)
+    def run(settings: Settings, **arguments: Any) -> None:
+        from memory_service.memory import Memory
+
+        with Memory(**vars(settings)) as memory:
+            command(memory, **arguments)
+
+    return with_settings(run)

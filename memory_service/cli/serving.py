@@ -1,10 +1,15 @@
-"""serve."""
+"""serve, worker, vllm and plan."""
 
+import json
+import os
+import shlex
 from typing import TYPE_CHECKING
 
 import click
 
-from memory_service.cli.options import option, with_memory
+from memory_service.cli.options import json_option, option, with_memory, with_settings
+from memory_service.settings import Settings
+from memory_service.vllm.command import serve_command
 from state_engine.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -15,18 +20,83 @@ if TYPE_CHECKING:
 @option("--host", default="127.0.0.1", help="Any address but loopback needs --api-key.")
 @option("--port", default=8000, type=click.IntRange(0, 65535))
 @option("--api-key", help="Callers send it as 'Authorization: Bearer KEY'.")
+@option("--use-workers", is_flag=True, help="Leave indexing and state building to workers.")
 @with_memory
-def serve(memory: "Memory", host: str, port: int, api_key: str | None) -> None:
+def serve(memory: "Memory", host: str, port: int, api_key: str | None, use_workers: bool) -> None:
     """Serve the HTTP API, and build state in the background."""
     import uvicorn
 
     from memory_service.api import create_app
     from memory_service.api.access import is_loopback
 
+    if use_workers and "://" not in memory.parts.settings.store:
+        raise InvalidInput("Workers share their queue through Redis. Give --store a Redis URL.")
     if not api_key and not is_loopback(host):
         raise InvalidInput(
             f"Anyone who reaches {host} could read your documents. Set MEMORY_SERVICE_API_KEY."
         )
     click.echo(f"Loading {memory.parts.settings.model}", err=True)
     memory.parts.pipeline.prepare()
-    uvicorn.run(create_app(memory, api_key), host=host, port=port)
+    uvicorn.run(create_app(memory, api_key, use_workers=use_workers), host=host, port=port)
+
+
+@click.command()
+@with_memory
+def worker(memory: "Memory") -> None:
+    """Index documents and build state for servers that run with --use-workers."""
+    from memory_service.worker import work
+
+    work(memory)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("more", metavar="[-- VLLM_OPTIONS...]", nargs=-1, type=click.UNPROCESSED)
+@option("--vllm-host", default="127.0.0.1")
+@option("--vllm-port", default=8001)
+@option("--vllm-executable", default="vllm", help="The vllm command, in its own environment.")
+@option("--print", "only_print", is_flag=True, help="Print the command in place of running it.")
+@with_settings
+def vllm(
+    settings: Settings,
+    more: tuple[str, ...],
+    vllm_host: str,
+    vllm_port: int,
+    vllm_executable: str,
+    only_print: bool,
+) -> None:
+    """Start the `vllm serve` that matches these settings."""
+    command = [*serve_command(settings, vllm_executable, vllm_host, vllm_port), *more]
+    variable, store = "MEMORY_SERVICE_STATE_STORE", settings.state_store or settings.store
+    if only_print:
+        click.echo(f"{variable}={shlex.quote(store)} {shlex.join(command)}")
+        return
+    try:
+        os.execvpe(command[0], command, os.environ | {variable: store})
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot run '{vllm_executable}': {error.strerror}. Install vLLM as docs/vllm.md "
+            "describes, and give its path as --vllm-executable."
+        ) from error
+
+
+@click.command()
+@click.argument("tokens", type=click.IntRange(1))
+@json_option
+@with_settings
+def plan(settings: Settings, tokens: int, as_json: bool) -> None:
+    """Estimate the size of the state of that many tokens, and the time to build it here."""
+    from tqdm import tqdm
+
+    from memory_service.planning import estimate
+
+    found = estimate(settings, tokens)
+    if as_json:
+        click.echo(json.dumps(vars(found)))
+        return
+    click.echo(f"{found.model}: {tokens:,} tokens make about {found.windows:,} windows")
+    for codec, size in found.state_bytes.items():
+        click.echo(
+            f"  {codec:5} state {size / 1e9:10,.2f} GB{' (chosen)' * (codec == settings.codec)}"
+        )
+    duration = tqdm.format_interval(found.build_seconds)
+    click.echo(f"Building it takes about {duration} ([h:]m:s) with {found.hardware}.")

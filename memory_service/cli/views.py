@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from interp.results import Ablation, Candidate, Continuation, Depth, Lens, Removal, Transplant
@@ -23,7 +23,7 @@ def _print(*items: object) -> None:
 
 
 def _table(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*map(Text, names), box=box.SIMPLE_HEAD, pad_edge=False)  # type: ignore[arg-type]
+    table = Table(*(Column(Text(name), overflow="fold") for name in names), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(
             *(Text(f"{c:.3f}" if isinstance(c, float) else printable(str(c))) for c in row)
@@ -73,7 +73,8 @@ def _audit(audit: Audit) -> None:
         )
     place = "the prompt" if top.document is None else f"window {top.window} of {top.document}"
     _print(
-        f"Carried by layer {top.layer}, head {top.head}, from {place}, characters {top.start}-{top.end}:"
+        f"Carried by layer {top.layer}, head {top.head}, from {place}, "
+        f"characters {top.start}-{top.end}:"
     )
     _print(f"  {top.text}\n")
 
@@ -107,11 +108,11 @@ def _audit(audit: Audit) -> None:
 @show.register
 def _ablation(ablation: Ablation) -> None:
     def named(removal: Removal) -> str:
-        return "; ".join(
-            f"{kind} {' '.join('.'.join(map(str, p)) if isinstance(p, tuple) else str(p) for p in parts)}"
-            for kind, parts in vars(removal).items()
-            if parts
-        )
+        def label(part: int | tuple[int, int]) -> str:
+            return f"{part[0]}.{part[1]}" if isinstance(part, tuple) else str(part)
+
+        chosen = [(kind, parts) for kind, parts in vars(removal).items() if parts]
+        return "; ".join(" ".join([kind, *map(label, parts)]) for kind, parts in chosen)
 
     effects = [("chosen", ablation.ablated), *(("random", each) for each in ablation.controls)]
     _table(

@@ -1,9 +1,10 @@
 """Turns an attribution into findings: which window, sentence and head, and how sure."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,6 +28,14 @@ from memory_service.diagnostics.subjects import Subject
 _LEAST_DOCUMENT_GAIN = math.log(4)  # windows that add less than this did not supply the answer
 _CHECKED_HEADS = 3
 _PROMOTED_TOKENS = 8
+
+
+class _Sentence(NamedTuple):
+    logit: float
+    source: int
+    positions: list[int]
+    start: int
+    text: str
 
 
 def audit(
@@ -57,7 +66,7 @@ def audit(
         return (logprobs - without[rows]).clamp_min(1e-4)
 
     found = attribute(context, answer, weigh, rival, head)
-    top, top_source = _top(subject, found.by_position)
+    top, top_windows = _top(subject, found.by_position)
     text_sources = slice(1, -2) if context.windows else slice(-2, -1)
     heads = torch.einsum("a,alhs->lh", found.weights, found.heads[..., text_sources])
     is_recorded = record is not None and record.answer_tokens[: len(answer)] == answer
@@ -76,7 +85,7 @@ def audit(
         heads=heads.tolist(),
         source_tokens=list(_source_tokens(subject, answer, by_position.tolist())),
         tokens=list(_tokens(subject, answer, found, head is not None, max_parts)),
-        checks=_checks(context, answer, top, top_source, heads) if check else None,
+        checks=_checks(context, answer, top, top_windows, heads) if check else None,
     )
 
 
@@ -113,24 +122,37 @@ def _texts(subject: Subject) -> dict[int, tuple[str, int, list[tuple[int, int]]]
     }
 
 
-def _top(subject: Subject, by_position: Tensor) -> tuple[Top, int]:
-    """The sentence that all heads drew most from, and the head that drew most from it."""
+def _top(subject: Subject, by_position: Tensor) -> tuple[Top, list[int]]:
+    """The sentence that all heads drew most from, and the head that drew most from it.
+
+    Neighbouring windows overlap, so it also gives every window that holds the sentence.
+    """
     ranges, labels = source_ranges(subject.context, 1), _labels(subject)
     totals = by_position.sum((0, 1))
-    candidates = []
+    copies: dict[object, list[_Sentence]] = defaultdict(list)
     for source, (text, offset, spans) in _texts(subject).items():
+        ends = list(zip(ranges[source], (end for _, end in spans), strict=True))
         for start, end in sentences(text):
-            inside = [
-                p for p, (_, last) in zip(ranges[source], spans, strict=True) if start < last <= end
-            ]
-            place = {"start": offset + start, "end": offset + end, "text": text[start:end]}
-            candidates.append((float(totals[inside].sum()), source, inside, place))
-    logit, source, inside, place = max(candidates, key=lambda candidate: candidate[0])
-    layer, head = divmod(int(by_position[..., inside].sum(-1).argmax()), by_position.shape[1])
-    named = {name: labels[source].get(name) for name in ("document", "window")}
-    return Top.model_validate(
-        {**named, **place, "layer": layer, "head": head, "logit": logit}
-    ), source
+            inside = [position for position, token_end in ends if start < token_end <= end]
+            copies[labels[source].get("document"), offset + end].append(
+                _Sentence(
+                    float(totals[inside].sum()), source, inside, offset + start, text[start:end]
+                )
+            )
+    found = max(copies.values(), key=lambda group: sum(each.logit for each in group))
+    best, positions = max(found), [position for each in found for position in each.positions]
+    layer, head = divmod(int(by_position[..., positions].sum(-1).argmax()), by_position.shape[1])
+    top = Top(
+        document=labels[best.source].get("document"),
+        window=labels[best.source].get("window"),
+        start=best.start,
+        end=best.start + len(best.text),
+        text=best.text,
+        layer=layer,
+        head=head,
+        logit=sum(each.logit for each in found),
+    )
+    return top, [each.source - 1 for each in found]
 
 
 def _source_tokens(
@@ -196,12 +218,14 @@ def _promoted(context: Context, output: Tensor) -> list[Promoted]:
     return [Promoted(id=t, text=context.tokenizer.piece(t), logit=logit) for t, logit in pairs]
 
 
-def _checks(context: Context, answer: list[int], top: Top, source: int, heads: Tensor) -> Checks:
+def _checks(
+    context: Context, answer: list[int], top: Top, windows: list[int], heads: Tensor
+) -> Checks:
     strongest = [
         divmod(n, heads.shape[1]) for n in heads.flatten().topk(_CHECKED_HEADS).indices.tolist()
     ]
     chosen = list(dict.fromkeys([(top.layer, top.head), *strongest]))[:_CHECKED_HEADS]
     return Checks(
-        window=ablate(context, answer, Removal(windows=[source - 1])) if context.windows else None,
+        window=ablate(context, answer, Removal(windows=windows)) if context.windows else None,
         heads=ablate(context, answer, Removal(heads=chosen)),
     )

@@ -4,7 +4,7 @@ from interp.anatomy import block_stages, sliding_windows
 from interp.injection import signal_layer
 from memory_service.diagnostics.replies import Model
 from state_engine.engine import Engine
-from state_engine.model import kv_shape
+from state_engine.geometry import kv_shape
 from state_engine.state import state_bytes
 
 

@@ -52,8 +52,13 @@ def open_subject(
             f"That answer was read by {record.model} ({record.fingerprint}, {record.engine}) from "
             f"{record.codec} state. Use the same --model, --codec and --precision, or ask again."
         )
-    states = [parts.states.get(window.text)[0] for window in record.windows]
-    context = Context.stored(parts.engine, parts.states.prefix, states, record.question_tokens)
+    engine, prefix, texts = parts.engine, parts.states.prefix, [w.text for w in record.windows]
+    if record.read_mode == "state":
+        states = [parts.states.get(text)[0] for text in texts]
+        context = Context.stored(engine, prefix, states, record.question_tokens)
+    else:
+        windows = list(map(engine.prompt.window, texts))
+        context = Context.prefilled(engine, prefix, windows, record.question_tokens)
     if record.steering:
         signals, layer = parse_signals(record.steering.signals), record.steering.layer
         context.steering = steering(context.model, context.cache, context.last, signals, layer)

@@ -1,4 +1,4 @@
-"""One contract, held by both stores."""
+"""One contract, held by every store."""
 
 import sqlite3
 import time
@@ -6,12 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import redis
 
 from indexer.stores import open_documents, open_states
 from indexer.stores.base import RECORD
+from indexer.stores.redis_server import Server
 from state_engine.errors import InvalidInput, StoreError
 from tests.servers import RedisServer, free_port
+
+
+@pytest.fixture(
+    params=[
+        "folder",
+        "redis_server",
+        "redis_cluster",
+        "redis_tls",
+        pytest.param("kvrocks", marks=pytest.mark.production),
+    ]
+)
+def store(request, tmp_path):
+    if request.param == "folder":
+        return str(tmp_path / "store")
+    return request.getfixturevalue(request.param).url
 
 
 def test_documents_are_written_whole_and_seen_by_another_connection(store):
@@ -97,17 +112,18 @@ def test_many_writers_keep_to_the_budget(store):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
+    states = open_states(store, 100)
     if "://" in store:
-        values = redis.Redis.from_url(store).keys("memory-service:state:*")
+        values = [(w, n) for w in range(4) for n in range(30) if states.has(f"{w}-{n}")]
     else:
         values = list(Path(store, "states").iterdir())
-    assert len(values) == len(open_states(store, 100).keys()) == 10
+    assert len(values) == len(states.keys()) == 10
 
 
 def test_a_newer_format_is_refused(store):
     open_documents(store).close()
     if "://" in store:
-        redis.Redis.from_url(store).set("memory-service:{documents}:format", 2)
+        Server(store)("SET", "memory-service:{documents}:format", 2)
     else:
         sqlite3.connect(Path(store, "documents.sqlite")).execute("PRAGMA user_version = 2")
     with pytest.raises(StoreError, match="Upgrade"):
@@ -136,3 +152,17 @@ def test_a_redis_that_would_evict_documents_is_refused(tmp_path):
         assert open_states(server.url, None).usage().budget == 32 << 20
         with pytest.raises(StoreError, match="would evict documents"):
             open_documents(server.url)
+
+
+def test_state_spreads_over_a_cluster(redis_cluster):
+    states = open_states(redis_cluster.url, 1000)
+    for number in range(30):
+        states.put(f"key-{number}", b"x", used=False)
+    assert all(redis_cluster.keys_on_each_node("memory-service:state:*"))
+
+
+def test_tls_checks_the_certificate_and_the_password(redis_tls):
+    with pytest.raises(StoreError, match="CERTIFICATE_VERIFY_FAILED"):
+        open_documents(redis_tls.url.partition("?")[0])
+    with pytest.raises(StoreError, match="password"):
+        open_documents(redis_tls.url.replace("p%40ss", "wrong"))

@@ -19,15 +19,10 @@ def _loaded():
 def open_memory(tmp_path, _loaded):
     opened = []
 
-    def open_(store=None, state_budget=None, window_tokens=160, model=READER, **settings):
-        memory = Memory(
-            store=store or str(tmp_path / "store"),
-            state_budget=state_budget,
-            window_tokens=window_tokens,
-            model=model,
-            **settings,
-        )
-        shared = _loaded(model=model, **settings)
+    def open_(store=None, model=READER, **settings):
+        memory = Memory(store=store or str(tmp_path / "store"), model=model, **settings)
+        chosen = memory.parts.settings
+        shared = _loaded(model=model, codec=chosen.codec, precision=chosen.precision)
         vars(memory.parts).update(shared)
         shared.update(engine=memory.parts.engine, router=memory.parts.router)
         opened.append(memory)

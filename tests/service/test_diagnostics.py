@@ -32,7 +32,7 @@ def test_an_audit_names_the_sentence_and_ablation_agrees(memory, answer):
     assert heads.ablated.change < min(each.change for each in heads.controls)
 
     chosen = memory.audit(answer.id, head=(audit.top.layer, audit.top.head), max_parts=20)
-    assert any("Admiral" in each.text for token in chosen.tokens for each in token.promotes)
+    assert any(each.text.strip().startswith("Ad") for each in chosen.tokens[0].promotes)
     for token in chosen.tokens:
         assert sum(part["kind"] == "head" for part in token.parts) <= 20
         assert sum(part["logit"] for part in token.parts) == pytest.approx(token.logit, abs=1e-3)
@@ -87,9 +87,13 @@ def test_signals_come_from_a_stored_document(memory, answer):
     assert result.injected.text.startswith(answer.answer)
 
 
-def test_a_signal_that_falls_short_says_so(memory):
-    made = memory.signals(prompt=FOUNDED, answer="Voltara", layer=1, probability=0.9999999)
-    assert made.reached == all(token.probability >= 0.9999999 for token in made.tokens)
+def test_a_signal_that_falls_short_says_so(open_memory, model_named):
+    """A random model's logits are too small for any token to be this sure."""
+    made = open_memory(model=model_named("qwen3")).signals(
+        prompt=FOUNDED, answer="tower", probability=0.9999
+    )
+    assert not made.reached
+    assert 0 < made.tokens[0].probability < 0.9999
 
 
 def test_a_steered_answer_is_marked_in_its_reply_and_its_audit(memory, answer):

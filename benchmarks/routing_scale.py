@@ -1,0 +1,81 @@
+"""Routing time and memory over 1,000 documents of 10,000 tokens.
+
+Embedding ten million tokens would take a CPU a quarter of an hour, so one document is indexed and
+the others are pieces of it, each with its vectors moved by a little noise.
+"""
+
+import tempfile
+import time
+
+import faiss
+import numpy as np
+import psutil
+
+from benchmarks.report import command_line, header, milliseconds, row
+from benchmarks.scoring import read_questions
+from indexer.catalog import INDEX
+from indexer.document_index import pack_index
+from indexer.windows import Span
+from memory_service import Memory
+
+DOCUMENTS, TOKENS = 1000, 10_000
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("--store", help="an empty store (default: a temporary folder)")
+    arguments = parser.parse_args()
+    queries = [
+        each.question for each in read_questions(arguments.data, "apollo11", "direct", "paraphrase")
+    ]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory(store=arguments.store or folder, model=arguments.model) as memory,
+    ):
+        parts, chance = memory.parts, np.random.default_rng(0)
+        if memory.documents():
+            parser.error("the store must be empty")
+        source = memory.add(arguments.data / "apollo11.txt")
+        (index,) = parts.indexer.load([parts.catalog.record(source.id)])
+        memory.search("warm up")
+        memory.remove(source.id)
+        count = round(source.windows * TOKENS / source.tokens)
+        for number in range(DOCUMENTS):
+            first = int(chance.integers(source.windows - count))
+            spans = index.spans[first : first + count]
+            text = f"{index.text[spans[0, 0] : spans[-1, 1]]} {number}"
+            vectors = index.vectors.reconstruct_n(first, count)
+            vectors += chance.normal(0, 0.01, vectors.shape)
+            faiss.normalize_L2(vectors)
+            packed = pack_index(text, [Span(*span) for span in spans - spans[0, 0]], vectors)
+            document = parts.catalog.add(str(number), text).id
+            parts.catalog.update(
+                document, {INDEX: packed}, status="ready", embedder=source.embedder
+            )
+
+        before, started = psutil.Process().memory_info().rss, time.perf_counter()
+        memory.search("warm up")
+        loading, added = time.perf_counter() - started, psutil.Process().memory_info().rss - before
+        score, reranking, whole = parts.router.reranker.score, [], []
+
+        def timed_score(*pairs):
+            started = time.perf_counter()
+            scores = score(*pairs)
+            reranking.append(time.perf_counter() - started)
+            return scores
+
+        parts.router.reranker.score = timed_score
+        for query in queries:
+            started = time.perf_counter()
+            memory.search(query)
+            whole.append(time.perf_counter() - started)
+
+    header(f"{DOCUMENTS:,} documents, {DOCUMENTS * count:,} windows", "")
+    row("Before reranking, ms (median / p95)", milliseconds(np.subtract(whole, reranking).tolist()))
+    row("With reranking, ms", milliseconds(whole))
+    row("First search after a start", f"{loading:.1f} s")
+    row("Memory that the indexes add", f"{added / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

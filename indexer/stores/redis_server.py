@@ -1,0 +1,80 @@
+"""A connection to Redis, whether that is one server or a cluster."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException
+from redis.retry import Retry
+
+from state_engine.errors import InvalidInput, StoreError
+
+_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 10}
+
+
+class Server:
+    """Connects on first use."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        try:
+            parts = urlsplit(url)
+            self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+            self._named = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_TIMEOUTS)
+            self._named.connection_pool.make_connection()  # checks the URL's options
+        except (ValueError, TypeError, redis.RedisError):
+            # Neither the URL nor the parser's message is shown: they may hold a password.
+            raise InvalidInput(
+                "A store is a folder or a URL such as redis://user:password@host:6379/0."
+            ) from None
+
+    @cached_property
+    def _client(self) -> Any:
+        named: Any = self._named
+        if named.info("cluster").get("cluster_enabled"):
+            return redis.RedisCluster.from_url(self._url, **_TIMEOUTS)
+        return named
+
+    @contextmanager
+    def connection(self) -> Iterator[Any]:
+        try:
+            yield self._client
+        except (redis.RedisError, RedisClusterException) as error:
+            raise StoreError(
+                f"Cannot use Redis at {self.address}: {str(error).rstrip('.')}. "
+                "Check that it is running with memory to spare, and that the URL is right."
+            ) from error
+
+    def __call__(self, *command: object) -> Any:
+        with self.connection() as client:
+            return client.execute_command(*command)
+
+    def run(self, script: str, keys: Collection[str], *arguments: object) -> Any:
+        return self("EVAL", script, len(keys), *keys, *arguments)
+
+    def memory(self) -> list[dict[str, Any]]:
+        """INFO MEMORY, from each primary."""
+        with self.connection() as client:
+            if not isinstance(client, redis.RedisCluster):
+                return [client.info("memory")]
+            cluster: Any = client
+            return [cluster.info("memory", target_nodes=node) for node in cluster.get_primaries()]
+
+    def url_holding(self, key: str) -> str:
+        """The URL of the one server that has this key, for clients that know no clusters."""
+        with self.connection() as client:
+            if client is self._named:
+                return self._url
+            node, parts = client.get_node_from_key(key), urlsplit(self._url)
+            host = f"[{node.host}]" if ":" in node.host else node.host
+            credentials = "".join(parts.netloc.rpartition("@")[:2])
+            return parts._replace(netloc=f"{credentials}{host}:{node.port}").geturl()
+
+    def close(self) -> None:
+        self._named.close()
+        if "_client" in vars(self):
+            self._client.close()

@@ -1,0 +1,1 @@
+"""Serving through vLLM: `reader` runs in the API process, `connector` inside vLLM."""

@@ -1,0 +1,21 @@
+"""The `vllm serve` command that matches this service's settings."""
+
+import json
+
+from memory_service.settings import Settings
+
+_CONNECTOR = {
+    "kv_connector": "StateConnector",
+    "kv_connector_module_path": "memory_service.vllm.connector",
+    "kv_role": "kv_both",
+    "kv_load_failure_policy": "fail",
+}
+
+
+def serve_command(settings: Settings, executable: str, host: str, port: int) -> list[str]:
+    dtype = "float32" if settings.precision == "float32" else "bfloat16"
+    return [
+        *(executable, "serve", str(settings.model), "--host", host, "--port", str(port)),
+        *("--dtype", dtype, "--language-model-only", "--scheduling-policy", "priority"),
+        *("--kv-transfer-config", json.dumps(_CONNECTOR)),
+    ]

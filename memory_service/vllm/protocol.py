@@ -1,0 +1,45 @@
+"""What the reader tells the connector, in a request's `kv_transfer_params`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+FIELD = "memory_service"
+VERSION = 1
+TESTED_VLLM = "0.32."
+
+Key = Annotated[str, Field(pattern=r"^[0-9a-z]+-[0-9a-z]+$")]  # also names a file
+
+
+class Stored(BaseModel):
+    key: Key
+    tokens: int = Field(gt=0)
+
+
+class Save(Stored):
+    codec: Literal["exact", "int8", "int4"]
+    budget: int
+    used: bool
+
+
+class Transfer(BaseModel):
+    fingerprint: str
+    load: list[Stored] = []  # the prefix, then windows: the prompt starts with their tokens
+    save: Save | None = None  # the rest of the prompt
+
+    @property
+    def loaded_tokens(self) -> int:
+        return sum(state.tokens for state in self.load)
+
+
+class Greeting(BaseModel):
+    look_for: Key  # to tell whether both sides use the same store
+
+
+class Identity(BaseModel):
+    version: int
+    model: str
+    fingerprint: str
+    on_cpu: bool
+    found: bool
+    store_error: str | None

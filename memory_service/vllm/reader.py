@@ -1,0 +1,152 @@
+"""Reads windows' state with vLLM. This process needs the tokenizer, and no weights."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import TypeVar
+
+from indexer.compute import Compute
+from indexer.states import States
+from memory_service.reader import Reading, ReadMode
+from memory_service.vllm.protocol import FIELD, Identity, Save, Stored, Transfer
+from memory_service.vllm.server import RequestFailed, VllmServer
+from state_engine.decoding import Token
+from state_engine.engine import Engine
+
+T = TypeVar("T")
+
+_BUILDS_AT_ONCE_ON_A_GPU = 16
+
+
+class VllmReader:
+    name = "vllm"
+
+    def __init__(self, url: str, engine: Engine, states: States, compute: Compute) -> None:
+        self.server = VllmServer(url, engine)
+        self._engine, self._states, self._compute = engine, states, compute
+        self._prefix = Stored(key=states.prefix_key, tokens=len(engine.prompt.prefix))
+
+    @cached_property
+    def _identity(self) -> Identity:
+        return self.server.check(self._states.store)
+
+    @property
+    def on_cpu(self) -> bool:
+        return self._identity.on_cpu
+
+    @property
+    def builds_at_once(self) -> int:
+        return 1 if self.on_cpu else _BUILDS_AT_ONCE_ON_A_GPU
+
+    def prepare(self) -> None:
+        self._identity  # noqa: B018
+
+    def build(self, text: str) -> bool:
+        self._compute.wait_until_idle()
+        return self._save_window(text, used=False)
+
+    def keep(self, windows: Sequence[str]) -> list[bool]:
+        present = [self._states.store.has(self._states.key(text)) for text in windows]
+        for text, is_present in zip(windows, present, strict=True):
+            if not is_present:
+                self._save_window(text, used=True)
+        return present
+
+    def schedule(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
+        with self._compute.busy():
+            yield from work
+
+    def read(
+        self, windows: Sequence[str], question: list[int], max_tokens: int, mode: ReadMode
+    ) -> Reading:
+        """Where the store cannot hold the windows' state, they are read by prefill."""
+        tokens = list(map(self._engine.prompt.window, windows))
+        prompt = [
+            token for part in (self._engine.prompt.prefix, *tokens, question) for token in part
+        ]
+        if mode == "state":
+            loaded, ready_at = self.keep(windows), time.perf_counter()
+            lengths = zip(map(self._states.key, windows), map(len, tokens), strict=True)
+            load = [self._prefix, *(Stored(key=key, tokens=count) for key, count in lengths)]
+
+            def repair() -> None:
+                self._save_prefix()
+                for index, text in enumerate(windows):
+                    if self._states.find(text) is None:
+                        loaded[index] = False
+                        self._save_window(text, used=True)
+
+            # Equal keys mean equal blocks, so only such requests share the prefix cache.
+            salt = hashlib.sha256(" ".join(each.key for each in load).encode()).hexdigest()
+            answer = self._generate(prompt, max_tokens, salt, self._transfer(load), repair)
+            with suppress(RequestFailed):
+                return Reading("state", loaded, ready_at, _begun(next(answer), answer))
+        answer = self.server.generate(prompt, max_tokens, cache_salt="prefill")
+        return Reading("prefill", [False] * len(windows), time.perf_counter(), answer)
+
+    def _transfer(self, load: list[Stored], save: Save | None = None) -> Transfer:
+        return Transfer(fingerprint=self._engine.checkpoint.fingerprint, load=load, save=save)
+
+    def _generate(
+        self,
+        prompt: list[int],
+        max_tokens: int,
+        salt: str,
+        transfer: Transfer,
+        repair: Callable[[], None],
+    ) -> Generator[Token, None, None]:
+        """Goes on after one repair: a preempted request loads again, so it can fail part-way."""
+        background = transfer.save is not None and not transfer.save.used
+        fields = {
+            "cache_salt": salt,
+            "kv_transfer_params": {FIELD: transfer.model_dump()},
+            "priority": int(background),  # lower goes first
+        }
+        done: list[int] = []
+        for may_repair in (True, False):
+            try:
+                with closing(
+                    self.server.generate(prompt + done, max_tokens - len(done), **fields)
+                ) as tokens:
+                    for token in tokens:
+                        done.append(token.id)
+                        yield token
+                return
+            except RequestFailed:
+                if not may_repair:
+                    raise
+            repair()
+
+    def _save(self, stored: Stored, prompt: list[int], codec: str, *, used: bool) -> None:
+        is_prefix = stored is self._prefix
+        budget = self._states.store.usage().budget
+        save = Save.model_validate({**dict(stored), "codec": codec, "budget": budget, "used": used})
+        transfer = self._transfer([] if is_prefix else [self._prefix], save)
+        # A salt of its own: tokens that came from the prefix cache would not be saved.
+        salt = secrets.token_hex(16)
+        list(
+            self._generate(prompt, 1, salt, transfer, _nothing if is_prefix else self._save_prefix)
+        )
+
+    def _save_prefix(self) -> None:
+        self.server.check(self._states.store)  # a server that has lost it may be another server
+        self._save(self._prefix, self._engine.prompt.prefix, "exact", used=False)
+
+    def _save_window(self, text: str, *, used: bool) -> bool:
+        key, tokens = self._states.key(text), self._engine.prompt.window(text)
+        stored, prompt = Stored(key=key, tokens=len(tokens)), self._engine.prompt.prefix + tokens
+        self._save(stored, prompt, self._engine.codec, used=used)
+        return self._states.store.has(key)
+
+
+def _nothing() -> None:
+    pass
+
+
+def _begun(first: Token, rest: Generator[Token, None, None]) -> Generator[Token, None, None]:
+    with closing(rest):
+        yield first
+        yield from rest

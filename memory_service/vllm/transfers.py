@@ -1,0 +1,108 @@
+"""The connector's side in vLLM's worker: moves state between the store and the paged cache."""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from vllm.logger import init_logger
+
+from indexer.keys import PREFIX, window_of
+from indexer.stores.base import StateStore
+from memory_service.vllm.paged import Blocks, PagedCache
+from memory_service.vllm.protocol import Stored, Transfer
+from state_engine.cache import KVCache
+from state_engine.errors import MemoryServiceError, NotFound, WrongModel
+from state_engine.geometry import kv_shape, rotary_frequencies
+from state_engine.joining import append_state
+from state_engine.state import WindowState
+
+_log = init_logger(f"vllm.{__name__}")
+
+
+@dataclass(frozen=True)
+class Move:
+    request: str
+    transfer: Transfer
+    span: range  # the positions to load, or those that this step computes and is to save
+    blocks: Blocks
+
+
+class Transfers:
+    def __init__(self, store: StateStore, paged: PagedCache, config: Any, fingerprint: str) -> None:
+        self._fingerprint = fingerprint
+        self._store, self._paged, self._config = store, paged, config
+        self._frequencies = rotary_frequencies(config).to(paged.device)
+        self._fetchers = ThreadPoolExecutor(4, "fetch")
+        self._prefixes: dict[str, WindowState] = {}
+        self._loading: list[tuple[Move, list[Future[WindowState]]]] = []
+        self._saving: dict[str, KVCache] = {}  # a prefill can take several steps
+
+    def start_load(self, move: Move) -> None:
+        self._loading.append(
+            (move, [self._fetchers.submit(self._fetch, s) for s in move.transfer.load])
+        )
+
+    @torch.inference_mode()
+    def finish_loads(self, patience: float) -> tuple[set[str], set[str]]:
+        """Writes what has arrived. Gives the requests that are done, and those that failed."""
+        wait([fetch for _, fetches in self._loading[:1] for fetch in fetches], patience)
+        done, failed = set(), set()
+        for move, fetches in self._loading:
+            if not all(fetch.done() for fetch in fetches):
+                continue
+            done.add(move.request)
+            try:
+                if move.transfer.fingerprint != self._fingerprint:
+                    raise WrongModel("The state is another model's.")
+                cache = self._new_cache(move.span.stop)
+                for index, fetch in enumerate(fetches):
+                    captured_at = move.transfer.load[0].tokens if index else 0
+                    append_state(cache, fetch.result(), captured_at, self._frequencies)
+                self._paged.write(cache, move.span, move.blocks)
+            except Exception as error:  # any other way out would take the whole server down
+                _log.warning("Stored state could not be loaded: %r", error)
+                failed.add(move.request)
+        self._loading = [entry for entry in self._loading if entry[0].request not in done]
+        return done, failed
+
+    @torch.inference_mode()
+    def save(self, move: Move) -> None:
+        """Returns once the state is stored, so that it is there when the request is answered."""
+        save, start = move.transfer.save, move.transfer.loaded_tokens
+        if save is None or move.transfer.fingerprint != self._fingerprint:
+            return
+        end = start + save.tokens
+        if move.request not in self._saving:
+            self._saving[move.request] = self._new_cache(end)
+        cache = self._saving[move.request]
+        self._paged.read(cache, move.span, move.blocks)
+        if move.span.stop < end:
+            return
+        keys, values = cache.keys[:, :, start:end], cache.values[:, :, start:end]
+        state = WindowState.encode(keys, values, None, save.codec)
+        if window_of(save.key) == PREFIX:
+            self._prefixes[save.key] = state
+        try:
+            self._store.budget = save.budget
+            self._store.put(save.key, state.to_bytes(engine="vllm"), used=save.used)
+        except MemoryServiceError as error:
+            _log.warning("A state was not kept. %s", error)
+
+    def forget(self, requests: set[str]) -> None:
+        for request in requests:
+            self._saving.pop(request, None)
+
+    def _new_cache(self, tokens: int) -> KVCache:
+        return KVCache.empty(kv_shape(self._config, tokens), self._paged.dtype, self._paged.device)
+
+    def _fetch(self, stored: Stored) -> WindowState:
+        if (state := self._prefixes.get(stored.key)) is None:
+            if (blob := self._store.get(stored.key)) is None:
+                raise NotFound("A state has been evicted.")
+            state = WindowState.from_bytes(blob)
+            if window_of(stored.key) == PREFIX:
+                self._prefixes[stored.key] = state
+        if state.tokens != stored.tokens:
+            raise NotFound(f"A state has {state.tokens} tokens, not {stored.tokens}.")
+        return state

@@ -1,0 +1,42 @@
+"""What follows from a model's text configuration alone, with no weights."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+
+from state_engine.errors import InvalidInput
+
+
+def kv_shape(config: Any, tokens: int) -> tuple[int, int, int, int]:
+    head_dim = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return config.num_hidden_layers, config.num_key_value_heads, tokens, head_dim
+
+
+def check_fits(config: Any, tokens: int) -> None:
+    if tokens > (limit := config.max_position_embeddings):
+        raise InvalidInput(
+            f"The prompt and its answer need {tokens} tokens, and the model has room for {limit}. "
+            "Shorten the text, read fewer windows or lower max_tokens."
+        )
+
+
+def skeleton(config: Any) -> Any:
+    """The decoder, with shapes and no numbers."""
+    with torch.device("meta"):
+        return AutoModel.from_config(config)
+
+
+def rotary_kinds(rotary: nn.Module, config: Any) -> list[tuple[str, ...]]:
+    """Each layer's extra argument to the rotary module: Gemma has a base for each kind of layer."""
+    if hasattr(rotary, "inv_freq"):
+        return [()] * int(config.num_hidden_layers)
+    return [(kind,) for kind in config.layer_types]
+
+
+def rotary_frequencies(config: Any) -> Tensor:
+    """Radians per position: [layers, head_dim / 2]."""
+    rotary = type(skeleton(config).rotary_emb)(config)
+    names = ["_".join((*kind, "inv_freq")) for kind in rotary_kinds(rotary, config)]
+    return torch.stack([getattr(rotary, name) for name in names])

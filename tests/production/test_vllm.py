@@ -1,0 +1,213 @@
+"""A real `vllm serve` with the connector, over a real Redis.
+
+It runs in float32 so that tokens can be compared. Its cache and its steps are small, so that
+prefills are split and requests are preempted.
+"""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from torch.testing import assert_close
+
+from memory_service import Memory, ModelError
+from tests.engine.conftest import PASSAGES, QUESTION
+from tests.models import EXAMPLE, SMALL
+from tests.servers import RedisServer, Service, Vllm, free_port, wait_until
+
+pytestmark = pytest.mark.production
+
+SMALL_CACHE = {SMALL: 40, "gemma3": 76}  # blocks of 32 tokens
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=SMALL_CACHE)
+def vllm(request, redis, model_named):
+    model = model_named(request.param)
+    more = (
+        *("--enforce-eager", "--max-model-len", 1024, "--max-num-batched-tokens", 96),
+        *("--max-num-seqs", 8, "--block-size", 32),
+        *("--num-gpu-blocks-override", SMALL_CACHE[request.param]),
+    )
+    with Vllm(
+        "--model", model, "--store", redis.url, "--precision", "float32", more=more
+    ) as server:
+        server.settings = {"model": model, "store": redis.url, "precision": "float32"}
+        yield server
+
+
+@pytest.fixture(scope="module", params=["exact"])
+def memory(request, vllm):
+    with Memory(**vllm.settings, vllm_url=vllm.url, codec=request.param) as memory:
+        memory.parts.reader.prepare()
+        yield memory
+
+
+def fresh(count):
+    """Windows that neither the store nor vLLM's prefix cache has seen."""
+    return [f"{secrets.token_hex(3)} {passage}" for passage in PASSAGES[:count]]
+
+
+def read(reader, memory, windows, mode="state", max_tokens=12):
+    def work():
+        reading = reader.read(
+            windows, memory.parts.engine.prompt.question(QUESTION), max_tokens, mode
+        )
+        yield reading._replace(tokens=list(reading.tokens))
+
+    (reading,) = reader.schedule(work())
+    return reading
+
+
+def assert_same(first, second):
+    ids, logprobs = zip(*first.tokens, strict=True)
+    assert ids == tuple(token.id for token in second.tokens)
+    assert logprobs == pytest.approx([token.logprob for token in second.tokens], abs=5e-3)
+
+
+def test_exact_state_gives_what_the_text_gives_and_is_not_computed(memory, vllm):
+    reader, windows = memory.parts.reader, fresh(1)
+    assert reader.build(windows[0])
+    before = vllm.computed_tokens()
+    from_state = read(reader, memory, windows)
+    assert vllm.computed_tokens() - before == len(memory.parts.engine.prompt.question(QUESTION))
+    assert (from_state.mode, from_state.loaded) == ("state", [True])
+    assert_same(from_state, read(reader, memory, windows, "prefill"))
+
+
+@pytest.mark.parametrize("memory", ["exact", "int4"], indirect=True)
+@pytest.mark.parametrize("order", [1, -1], ids=["vllm writes", "in-process writes"])
+def test_each_engine_reads_what_the_other_wrote(memory, order):
+    writer, other = (memory.parts.reader, memory.parts.local_reader)[::order]
+    windows = fresh(3)
+    written, loaded = read(writer, memory, windows), read(other, memory, windows)
+    assert (written.loaded, loaded.loaded) == ([False] * 3, [True] * 3)
+    assert_same(written, loaded)
+
+
+def test_vllm_writes_the_keys_and_values_that_transformers_computes(memory):
+    parts, (text,) = memory.parts, fresh(1)
+    parts.reader.build(text)
+    saved = parts.states.find(text)
+    expected = parts.engine.capture(parts.states.prefix, parts.engine.prompt.window(text))
+    assert_close(saved.keys.data, expected.keys.data, atol=2e-3, rtol=1e-3)
+    assert_close(saved.values.data, expected.values.data, atol=2e-3, rtol=1e-3)
+    assert saved.residual is None
+    assert_close(parts.states.residual(text), expected.residual)
+    assert parts.states.find(text).residual is not None
+
+
+@pytest.mark.parametrize("fault", ["evicted", "corrupted"])
+def test_state_lost_just_before_loading_is_computed_again(memory, monkeypatch, fault):
+    parts, windows = memory.parts, fresh(2)
+    key, keep = parts.states.key(windows[1]), parts.reader.keep
+
+    def keep_and_lose(texts):
+        keep(texts)
+        if fault == "evicted":
+            parts.state_store.delete([key])
+        else:
+            parts.state_store.put(key, parts.state_store.get(key)[:-4] + b"oops", used=True)
+        return [True, True]
+
+    monkeypatch.setattr(parts.reader, "keep", keep_and_lose)
+    reading = read(parts.reader, memory, windows)
+    assert (reading.mode, reading.loaded) == ("state", [True, False])
+    assert_same(reading, read(parts.local_reader, memory, windows))
+
+
+@pytest.mark.parametrize("memory", ["int4"], indirect=True)
+def test_joined_state_never_reaches_a_plain_request(memory, vllm):
+    parts, windows = memory.parts, fresh(3)
+    joined, prompt = read(parts.reader, memory, windows), parts.engine.prompt
+    tokens = [
+        t
+        for part in (prompt.prefix, *map(prompt.window, windows), prompt.question(QUESTION))
+        for t in part
+    ]
+    plain = joined._replace(tokens=list(parts.reader.server.generate(tokens, 12)))
+    prefilled = joined._replace(
+        tokens=list(parts.reader.server.generate(tokens, 12, cache_salt="new"))
+    )
+    assert_same(plain, prefilled)
+    assert plain.tokens[0].logprob != pytest.approx(joined.tokens[0].logprob, abs=1e-3)
+
+
+def test_concurrent_and_preempted_requests_stay_right(memory, vllm, monkeypatch):
+    server = memory.parts.reader.server
+    body = server._body
+    monkeypatch.setattr(
+        server, "_body", lambda *a, **k: body(*a, **k) | {"ignore_eos": True, "stop_token_ids": []}
+    )
+    groups = [[f"{number} {PASSAGES[2]}", f"{number}{number} {PASSAGES[2]}"] for number in range(8)]
+    for windows in groups:
+        memory.parts.reader.keep(windows)
+    before = vllm.metric("num_preemptions_total")
+    with ThreadPoolExecutor(8) as pool:
+        together = list(
+            pool.map(lambda w: read(memory.parts.reader, memory, w, max_tokens=96), groups)
+        )
+    assert vllm.metric("num_preemptions_total") > before
+    for windows, reading in zip(groups, together, strict=True):
+        assert_same(reading, read(memory.parts.reader, memory, windows, max_tokens=96))
+
+
+def test_with_no_room_for_state_it_prefills_and_says_so(vllm):
+    with Memory(**vllm.settings, vllm_url=vllm.url, state_budget=0) as memory:
+        assert read(memory.parts.reader, memory, fresh(1)).mode == "prefill"
+
+
+def test_a_mismatch_is_caught_at_start_up(vllm, model_named, tmp_path, monkeypatch):
+    def start(**changed):
+        with Memory(**vllm.settings | {"vllm_url": vllm.url} | changed) as memory:
+            memory.parts.reader.prepare()
+
+    for changed, message in [
+        ({"model": model_named("qwen3")}, "serves .* not "),
+        ({"store": str(tmp_path)}, "another state store"),
+        ({"vllm_url": f"http://127.0.0.1:{free_port()}"}, "does not answer"),
+    ]:
+        with pytest.raises(ModelError, match=message):
+            start(**changed)
+    with monkeypatch.context() as patch:
+        patch.setattr("state_engine.tokenizer.TextTokenizer.encode", lambda *_: [1, 2])
+        with pytest.raises(ModelError, match="another tokenizer"):
+            start()
+    monkeypatch.setattr("memory_service.vllm.server.TESTED_VLLM", "0.1.")
+    with pytest.raises(ModelError, match=r"only 0\.1\.x is tested"):
+        start()
+
+
+def test_weights_load_only_for_a_diagnostic(vllm):
+    with Memory(**vllm.settings, vllm_url=vllm.url) as memory:
+        document = memory.warm(memory.add(EXAMPLE).id)
+        answer = memory.ask(QUESTION, [document.id], max_tokens=6, windows=2)
+        assert {source.state for source in answer.sources} == {"loaded"}
+        assert "model" not in vars(memory.parts.engine)
+        assert memory.audit(answer.id).logprob_drift < 5e-3
+    with Memory(**vllm.settings) as in_process:
+        same = in_process.ask(QUESTION, [document.id], max_tokens=6, windows=2)
+    assert (same.answer, same.sources) == (answer.answer, answer.sources)
+
+
+@pytest.mark.parametrize("vllm", ["gemma3"], indirect=True)  # a random model never stops by itself
+def test_a_client_that_leaves_frees_its_request(vllm):
+    options = [part for name, value in vllm.settings.items() for part in (f"--{name}", value)]
+    with Service(*options, "--vllm-url", vllm.url) as service:
+        url = f"{service.url}/v1"
+        document = httpx.post(f"{url}/documents", json={"name": "a", "text": PASSAGES[2]}).json()[
+            "id"
+        ]
+        wait_until(lambda: httpx.get(f"{url}/documents/{document}").json()["windows_with_state"])
+        body = {"question": QUESTION, "documents": [document], "max_tokens": 600}
+        before = vllm.metric("generation_tokens_total")
+        with httpx.stream("POST", f"{url}/query", json=body | {"stream": True}) as response:
+            assert "event: delta" in response.iter_lines()
+        wait_until(lambda: vllm.metric("num_requests_running") == 0)
+        assert 0 < vllm.metric("generation_tokens_total") - before < 400
