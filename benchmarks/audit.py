@@ -57,7 +57,7 @@ def main() -> None:
     arguments = parser.parse_args()
     sets = {
         "apollo11": read_questions(arguments.data, "apollo11", "direct", "paraphrase"),
-        "mixed": read_questions(arguments.data, "mixed", "xquad")[2 :: arguments.every],
+        "mixed": read_questions(arguments.data, "mixed", "xquad")[3 :: arguments.every],
     }
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -90,6 +90,8 @@ def main() -> None:
         row(
             "The same, where a read window has evidence", share(np.array(agrees)[was_read].tolist())
         )
+        holds = [q.is_held_by(top.text) for q, _, top, *_ in audited]
+        row("`top` holds an accepted answer", share(holds))
         row("`origin` is `document`", share(from_document))
         row("Warm answer, median", f"{1000 * median(each[3] for each in audited):.0f} ms")
         row("Audit, median", f"{1000 * median(each[4] for each in audited):.0f} ms")
@@ -111,10 +113,10 @@ def main() -> None:
             row("ContextCite's time / the audit's, median", f"{median(speed_ups):.0f}×")
             row("On those: the audit, ContextCite", f"{share(ours)}, {share(theirs)}")
 
-        long = memory.ask(question.question, scope, windows=56)
+        long = memory.ask(question.question, scope, windows=54)
         tokens = sum(len(memory.parts.engine.prompt.window(each.text)) for each in long.sources)
         with PeakMemory() as answering:
-            memory.ask(question.question, scope, windows=56)
+            memory.ask(question.question, scope, windows=54)
         with PeakMemory() as auditing:
             memory.audit(long.id)
         row(

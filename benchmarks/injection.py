@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from benchmarks.report import command_line, describe, header, row, share
 from interp.context import Context, divergence
-from interp.injection import inject, signal_layer, steering
+from interp.injection import inject, steering
 from interp.signal import parse_signals
 from memory_service import Memory
 
@@ -125,7 +125,7 @@ def main() -> None:
             "Their mean KL",
             "Deriving, ms",
         )
-        for layer in arguments.layers or [signal_layer(memory.parts.engine)]:
+        for layer in arguments.layers or [memory.parts.signal_layer()]:
             results = defaultdict(list)
             facts = invented_facts(arguments.facts, arguments.seed)
             for seed, (answer, fact, prompt, reworded) in enumerate(facts):

@@ -14,6 +14,7 @@ import psutil
 from benchmarks.report import command_line, header, milliseconds, row
 from benchmarks.scoring import read_questions
 from indexer.catalog import INDEX
+from indexer.dense import exact
 from indexer.document_index import pack_index
 from indexer.windows import Span
 from memory_service import Memory
@@ -70,9 +71,19 @@ def main() -> None:
             memory.search(query)
             whole.append(time.perf_counter() - started)
 
+        indexes, recalls = parts.indexer.load(parts.catalog.records()), []
+        for query in queries:
+            vector = parts.router.embedder.embed_query(query)
+            found, truth = (
+                set(zip(*search(vector, indexes, 12), strict=True))
+                for search in (parts.router.dense.nearest, exact)
+            )
+            recalls.append(len(found & truth) / 12)
+
     header(f"{DOCUMENTS:,} documents, {DOCUMENTS * count:,} windows", "")
     row("Before reranking, ms (median / p95)", milliseconds(np.subtract(whole, reranking).tolist()))
     row("With reranking, ms", milliseconds(whole))
+    row("Dense recall@12 against exact search", f"{np.mean(recalls):.3f}")
     row("First search after a start", f"{loading:.1f} s")
     row("Memory that the indexes add", f"{added / 1e6:.0f} MB")
 

@@ -1,6 +1,7 @@
 """Reads the evaluation questions and scores answers to them."""
 
 import json
+import math
 import re
 import string
 from dataclasses import dataclass
@@ -15,13 +16,17 @@ class Question:
     answers: list[str]
     evidence: list[list[int]]
 
-    def is_answered_by(self, answer: str | None) -> bool:
-        """The answer holds an accepted one as whole words, and at most 12 words more."""
-        given = _words(answer or "")
+    def is_held_by(self, text: str, most_extra_words: float = math.inf) -> bool:
+        """The text holds an accepted answer as whole words."""
+        given = _words(text)
         return any(
-            f" {' '.join(wanted)} " in f" {' '.join(given)} " and len(given) <= len(wanted) + 12
+            f" {' '.join(wanted)} " in f" {' '.join(given)} "
+            and len(given) <= len(wanted) + most_extra_words
             for wanted in map(_words, self.answers)
         )
+
+    def is_answered_by(self, answer: str | None) -> bool:
+        return self.is_held_by(answer or "", most_extra_words=12)
 
     def has_evidence_in(self, start: int, end: int) -> bool:
         return any(start < last and first < end for first, last in self.evidence)

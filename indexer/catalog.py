@@ -2,9 +2,10 @@
 
 import hashlib
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import starmap
 from typing import Literal
 
 from pydantic import BaseModel
@@ -40,8 +41,14 @@ def _unseal(sealed: bytes, what: str) -> bytes:
 
 
 @lru_cache(maxsize=1 << 16)  # every question reads every record, to see other processes' changes
-def _record(sealed: bytes) -> DocumentRecord:
-    return DocumentRecord.model_validate_json(_unseal(sealed, "record of a document"))
+def _record(document: str, sealed: bytes) -> DocumentRecord:
+    try:
+        return DocumentRecord.model_validate_json(_unseal(sealed, f"record of document {document}"))
+    except CorruptData as error:  # shown as failed, so that the other documents go on working
+        long_ago = datetime.fromtimestamp(0, UTC)
+        return DocumentRecord(
+            id=document, name=document, created=long_ago, status="failed", error=str(error)
+        )
 
 
 class Catalog:
@@ -57,13 +64,17 @@ class Catalog:
         record = DocumentRecord(id=document, name=name, created=datetime.now(UTC))
         fields = {RECORD: _seal(record.model_dump_json().encode()), TEXT: _seal(encoded)}
         self.store.write(document, fields, expected=None)
-        return self.update(document, only_if="failed", status="indexing", progress=0, error=None)
+        return self.update(
+            document, only_if="failed", name=name, status="indexing", progress=0, error=None
+        )
 
     def records(self) -> list[DocumentRecord]:
-        return sorted(map(_record, self.store.records()), key=lambda each: (each.created, each.id))
+        return sorted(
+            starmap(_record, self.store.records().items()), key=lambda each: (each.created, each.id)
+        )
 
     def record(self, document: str) -> DocumentRecord:
-        return _record(self._sealed(document, RECORD))
+        return _record(document, self._sealed(document, RECORD))
 
     def read(self, document: str, field: str) -> bytes:
         return _unseal(self._sealed(document, field), f"{field} of document {document}")
@@ -79,7 +90,7 @@ class Catalog:
         sealed = {field: _seal(value) for field, value in (fields or {}).items()}
         while True:
             before = self._sealed(document, RECORD)
-            record = _record(before)
+            record = _record(document, before)
             if only_if not in (None, record.status):
                 return record
             record = record.model_copy(update=changes)
@@ -104,6 +115,12 @@ class Catalog:
     def answer(self, answer: str) -> bytes | None:
         sealed = self.store.get_answer(answer)
         return sealed and _unseal(sealed, f"answer {answer}")
+
+    def decide(self, name: str, measure: Callable[[], str]) -> str:
+        """Measures once for the whole store, so that its processes never disagree."""
+        decided = self.store.decision(name) or self.store.decision(name, measure())
+        assert decided is not None
+        return decided
 
     def _sealed(self, document: str, field: str) -> bytes:
         if (sealed := self.store.read(document, field)) is None:

@@ -20,12 +20,13 @@ class _GaveWay(Exception):
 
 class Compute:
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "compute")
+        self._own = threading.local()
+        self._thread = ThreadPoolExecutor(1, "compute", lambda: setattr(self._own, "thread", True))
         self._pending = 0
         self._idle = threading.Condition()
 
     def run(self, job: Callable[[], T]) -> T:
-        return self._submit(job).result()
+        return job() if hasattr(self._own, "thread") else self._submit(job).result()
 
     def stream(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """Runs ahead of its reader, so a slow one holds nobody up. Closing it stops the work."""

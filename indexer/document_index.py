@@ -1,6 +1,7 @@
 """All that routing needs to know about one document, and its stored form."""
 
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -39,6 +40,7 @@ def pack_index(text: str, spans: Sequence[Span], vectors: np.ndarray) -> bytes:
 @dataclass(frozen=True)
 class DocumentIndex:
     id: str
+    version: int  # differs whenever the windows or their vectors do
     text: str
     spans: np.ndarray  # [windows, 2]
     vectors: faiss.Index
@@ -53,6 +55,5 @@ class DocumentIndex:
             stored.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
         )
         vectors.add(stored.astype(np.float32))
-        return cls(
-            document, text, spans, vectors, Postings(**arrays), len(blob) + sys.getsizeof(text)
-        )
+        size = len(blob) + sys.getsizeof(text)
+        return cls(document, zlib.crc32(blob), text, spans, vectors, Postings(**arrays), size)

@@ -23,6 +23,7 @@ class _Encoder:
     """Fetches and loads on first use."""
 
     _name: str
+    _revision: str  # fixed, so that every process embeds alike
     _loader: Any
 
     def __init__(self, hardware: Hardware) -> None:
@@ -30,7 +31,7 @@ class _Encoder:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self._name)
+        return Checkpoint(self._name, self._revision)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -71,6 +72,7 @@ class _Encoder:
 
 class Embedder(_Encoder):
     _name, _loader = "intfloat/e5-small-v2", AutoModel
+    _revision = "ffb93f3bd4047442299a41ebb6fa998a38507c52"
 
     def embed_query(self, query: str) -> np.ndarray:
         """[1, width], of unit length."""
@@ -89,6 +91,7 @@ class Embedder(_Encoder):
 
 class Reranker(_Encoder):
     _name, _loader = "cross-encoder/ms-marco-MiniLM-L6-v2", AutoModelForSequenceClassification
+    _revision = "233902d25c440f23af6f7d6e94d2946bac0bee0a"
 
     @torch.inference_mode()
     def score(self, query: str, texts: Sequence[str]) -> list[float]:

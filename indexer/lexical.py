@@ -53,18 +53,23 @@ def bm25(query: str, documents: Sequence[Postings]) -> np.ndarray:
     terms = np.unique(np.array(query_terms, np.uint32))
     lengths = np.concatenate([document.lengths for document in documents])
     saturation = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
-    hits: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in terms]
-    first_window = 0
-    for document in documents:
-        starts, ends = (document.terms.searchsorted(terms, side) for side in ("left", "right"))
-        for term in np.flatnonzero(ends > starts):
-            found = slice(starts[term], ends[term])
-            hits[term].append((document.windows[found] + first_window, document.counts[found]))
-        first_window += len(document.lengths)
-
+    firsts = np.cumsum([0] + [len(document.lengths) for document in documents])
+    # Where each term's postings start and end in each document: [terms, documents].
+    starts, ends = (
+        np.array([document.terms.searchsorted(terms, side) for document in documents]).T
+        for side in ("left", "right")
+    )
     scores = np.zeros(len(lengths))
-    for term_hits in filter(None, hits):
-        windows, counts = map(np.concatenate, zip(*term_hits, strict=True))
-        rarity = math.log(1 + (len(lengths) - len(windows) + 0.5) / (len(windows) + 0.5))
-        scores[windows] += rarity * counts / (counts + saturation[windows])
+    for start, end in zip(starts, ends, strict=True):
+        holders = np.flatnonzero(end > start)
+        found = [
+            (documents[holder], slice(first, last))
+            for holder, first, last in np.stack((holders, start[holders], end[holders]), 1).tolist()
+        ]
+        if found:
+            windows = np.concatenate([document.windows[rows] for document, rows in found])
+            windows = windows + firsts[:-1].repeat(end - start)
+            counts = np.concatenate([document.counts[rows] for document, rows in found])
+            rarity = math.log(1 + (len(lengths) - len(windows) + 0.5) / (len(windows) + 0.5))
+            scores[windows] += rarity * counts / (counts + saturation[windows])
     return scores

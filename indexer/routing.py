@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from indexer.dense import DenseSearch
 from indexer.document_index import DocumentIndex
 from indexer.encoders import Embedder, Reranker
 from indexer.lexical import bm25
@@ -26,12 +27,14 @@ class Hit:
 class Router:
     def __init__(self, embedder: Embedder, reranker: Reranker) -> None:
         self.embedder, self.reranker = embedder, reranker
+        self.dense = DenseSearch()
 
     def search(self, query: str, documents: Sequence[DocumentIndex], k: int) -> list[Hit]:
         count = max(_SHORTLIST, k)
         # Windows are numbered through all the documents.
         firsts = np.cumsum([0] + [len(document.spans) for document in documents])
-        dense = self._nearest(query, documents, firsts, count)
+        owners, windows = self.dense.nearest(self.embedder.embed_query(query), documents, count)
+        dense = firsts[owners] + windows
         lexical_scores = bm25(query, [document.postings for document in documents])
         matching = np.flatnonzero(lexical_scores)
         lexical = matching[np.argsort(-lexical_scores[matching], kind="stable")[:count]]
@@ -47,14 +50,3 @@ class Router:
         scores = self.reranker.score(query, [entry[-1] for entry in shortlist])
         hits = [Hit(*entry, score) for entry, score in zip(shortlist, scores, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:k]
-
-    def _nearest(
-        self, query: str, documents: Sequence[DocumentIndex], firsts: np.ndarray, count: int
-    ) -> np.ndarray:
-        vector = self.embedder.embed_query(query)
-        scores, numbers = [], []
-        for document, first in zip(documents, firsts, strict=False):
-            similarity, windows = document.vectors.search(vector, min(count, len(document.spans)))
-            scores.append(similarity[0])
-            numbers.append(windows[0] + first)
-        return np.concatenate(numbers)[np.argsort(-np.concatenate(scores), kind="stable")[:count]]

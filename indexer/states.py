@@ -1,17 +1,21 @@
 """Gets a window's state from the store, or computes it and keeps it."""
 
 import logging
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 
 from torch import Tensor
 
 from indexer.keys import PREFIX, state_key, window_key
 from indexer.stores.base import StateStore
 from state_engine.engine import Engine
-from state_engine.errors import CorruptData, StoreError
+from state_engine.errors import StoreError
 from state_engine.state import WindowState
+
+_HEADER_BYTES = 1024
 
 _log = logging.getLogger(__name__)
 
@@ -51,17 +55,26 @@ class States:
         """Computes the state ahead of any question. Gives whether there was room for it."""
         return self.store.put(self.key(text), self._pack(self._capture(text, give_way)), used=False)
 
-    def missing_that_fit(self, texts: Iterable[str]) -> list[str]:
-        present = self.store.keys()
+    def has_room(self, text: str) -> bool:
         used, budget = self.store.usage()
-        missing = []
-        for text in dict.fromkeys(texts):
-            if self.key(text) not in present:
-                used += self._engine.state_bytes(len(self._engine.prompt.window(text)))
-                if used > budget:
-                    break
-                missing.append(text)
-        return missing
+        return used + self._size(text) <= budget
+
+    def missing_that_fit(self, texts: Iterable[str]) -> list[str]:
+        """To make room, drops what was built ahead for other models and codecs and never used."""
+        by_key = {self.key(text): text for text in texts}
+        present = self.store.present(by_key)
+        missing = [text for key, text in by_key.items() if key not in present]
+        totals = list(accumulate(map(self._size, missing)))
+        used, budget = self.store.usage()
+        if totals and used + totals[-1] > budget:
+            unused = self.store.keys(only_unused=True)
+            self.store.delete([key for key in unused if not key.endswith(self._engine.state_kind)])
+            used, budget = self.store.usage()
+        return missing[: bisect(totals, budget - used)]
+
+    def _size(self, text: str) -> int:
+        extras = 4 * self._engine.config.hidden_size + _HEADER_BYTES  # the residual, at the most
+        return self._engine.state_bytes(len(self._engine.prompt.window(text))) + int(extras)
 
     def _capture(self, text: str, give_way: Callable[[], None] | None = None) -> WindowState:
         return self._engine.capture(self.prefix, self._engine.prompt.window(text), give_way)
@@ -73,8 +86,8 @@ class States:
         try:
             if (blob := self.store.get(key)) is not None:
                 return WindowState.from_bytes(blob)
-        except CorruptData as error:
-            _log.warning("%s It is computed again.", error)
+        except StoreError as error:
+            _log.warning("%s The state is computed again.", error)
         return None
 
     def _get(

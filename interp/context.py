@@ -17,9 +17,11 @@ from state_engine.decoding import Drafter, decode_greedily
 from state_engine.engine import Engine
 from state_engine.errors import InvalidInput
 from state_engine.state import WindowState
+from state_engine.tokenizer import TextTokenizer
 
 MOST_PROMPT_TOKENS = 2048
 _TOP_TOKENS = 5
+_ANSWER_ROOM = 48  # growing a cache copies it
 
 
 def check_range(what: str, value: int, count: int) -> None:
@@ -42,6 +44,12 @@ def divergence(target: Tensor, other: Tensor) -> float:
     """KL(target ‖ other), from logits."""
     target, other = (logits.cpu().double().log_softmax(-1) for logits in (target, other))
     return max(0.0, float(target.exp() @ (target - other)))
+
+
+def _encoded(tokenizer: TextTokenizer, text: str) -> list[int]:
+    if tokens := tokenizer.encode(text):
+        return tokens
+    raise InvalidInput(f"The model has no tokens for {text[:20]!r}. Use ordinary text.")
 
 
 def _places(prefix: WindowState, lengths: list[int]) -> tuple[range, list[range]]:
@@ -68,20 +76,20 @@ class Context:
     @classmethod
     def bare(cls, engine: Engine, text: str) -> Self:
         """The text as it is, with no chat template."""
-        tokens = engine.tokenizer.start_tokens + engine.tokenizer.encode(text)
+        tokens = engine.tokenizer.start_tokens + _encoded(engine.tokenizer, text)
         if len(tokens) > MOST_PROMPT_TOKENS:
             raise InvalidInput(
                 f"The prompt has {len(tokens)} tokens, and a diagnostic takes "
                 f"{MOST_PROMPT_TOKENS}. Add it as a document and use an answer's id."
             )
-        return cls(engine, engine.model.new_cache(len(tokens) + 16), tokens)
+        return cls(engine, engine.model.new_cache(len(tokens) + _ANSWER_ROOM), tokens)
 
     @classmethod
     def stored(
         cls, engine: Engine, prefix: WindowState, states: Sequence[WindowState], question: list[int]
     ) -> Self:
         """`states` are in the order they were laid out: the best one last."""
-        cache = engine.resume(prefix, states, len(question))
+        cache = engine.resume(prefix, states, len(question) + _ANSWER_ROOM)
         return cls(engine, cache, question, *_places(prefix, [state.tokens for state in states]))
 
     @classmethod
@@ -89,7 +97,7 @@ class Context:
         cls, engine: Engine, prefix: WindowState, windows: Sequence[list[int]], question: list[int]
     ) -> Self:
         """The windows are run together as text, so each has seen the ones before it."""
-        cache = engine.resume(prefix, [], sum(map(len, windows)) + len(question))
+        cache = engine.resume(prefix, [], sum(map(len, windows)) + len(question) + _ANSWER_ROOM)
         for tokens in windows:
             engine.model.forward(tokens, cache)
         return cls(engine, cache, question, *_places(prefix, list(map(len, windows))))
@@ -147,7 +155,7 @@ class Context:
         before = self.tokenizer.piece(self.prompt[-1])[-1:]
         is_spaced_script = text[0].isalnum() and text[0] < "\u0e00"
         needs_space = is_spaced_script and not (before.isspace() or before in "([{“‘/-$")
-        return self.tokenizer.encode(" " * needs_space + text)
+        return _encoded(self.tokenizer, " " * needs_space + text)
 
     def token(self, choice: int | str) -> int:
         """A token id, or the first token of a text."""

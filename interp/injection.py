@@ -14,21 +14,12 @@ from interp.results import Continuation, SignalReport
 from interp.signal import Signal
 from state_engine.attention import Taps
 from state_engine.cache import KVCache
-from state_engine.engine import Engine
 from state_engine.model import LanguageModel
 
 _RIVALS = 64
 _RIDGE = 3.0  # lower turns a direction further from its rivals, and it then transfers less well
 _LADDER = [0.05 * 1.5**rung for rung in range(16)]  # steps up, in lengths of the residual
 _BISECTIONS = 5
-
-
-def signal_layer(engine: Engine, chosen: int | None = None) -> int:
-    layers: int = engine.config.num_hidden_layers
-    if chosen is None:
-        return layers - 1
-    check_range("layer", chosen, layers)
-    return chosen
 
 
 @torch.inference_mode()

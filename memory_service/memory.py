@@ -1,13 +1,15 @@
 """The facade that every front calls."""
 
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from indexer.catalog import TEXT, DocumentRecord
-from indexer.keys import PREFIX, state_key, window_of
+from indexer.cleanup import check_not_removed, remove_orphans
+from indexer.keys import state_key
 from indexer.reading import decode_file
+from indexer.warming import build_all
 from interp.signal import parse_signals
 from memory_service.arguments import (
     Documents,
@@ -25,7 +27,7 @@ from memory_service.parts import Parts
 from memory_service.records import Steering
 from memory_service.replies import Answer, Document, Event, SearchResult, whole
 from memory_service.settings import DEFAULT_MAX_TOKENS, Settings
-from state_engine.errors import InvalidInput, NotFound
+from state_engine.errors import InvalidInput, StoreError
 
 Progress = Callable[[int, int], None]  # windows done, windows in all
 
@@ -66,18 +68,18 @@ class Memory(Diagnostics):
     def submit(self, name: Name, text: Text) -> Document:
         """Stores a text and returns at once. `index` makes it ready."""
         self.parts.engine  # noqa: B018 (a model that cannot be used must not leave a document behind)
-        return self._describe([self.parts.catalog.add(name, text)])[0]
+        return self._describe(self.parts.catalog.add(name, text))
 
     @checked
     def index(self, document: Id, progress: Progress = _silent) -> Document:
-        return self._describe([self.parts.indexer.index(document, progress)])[0]
+        return self._describe(self.parts.indexer.index(document, progress))
 
     def documents(self) -> list[Document]:
-        return self._describe(self.parts.catalog.records())
+        return list(map(self._describe, self.parts.catalog.records()))
 
     @checked
     def document(self, document: Id) -> Document:
-        return self._describe([self.parts.catalog.record(document)])[0]
+        return self._describe(self.parts.catalog.record(document))
 
     @checked
     def text(self, document: Id) -> str:
@@ -88,8 +90,7 @@ class Memory(Diagnostics):
     def remove(self, document: Id) -> None:
         """Removes the text, its index, its answers and the state that no other document shares."""
         self.parts.catalog.delete(document)
-        # Behind any question that is computing this document's state just now.
-        self.parts.compute.run(self._remove_unused_state)
+        remove_orphans(self.parts.catalog, self.parts.state_store)
 
     @checked
     def warm(self, document: Id, progress: Progress = _silent) -> Document:
@@ -100,20 +101,15 @@ class Memory(Diagnostics):
         if parts.states.missing_that_fit(texts):
             parts.reader.prepare()
         missing = parts.states.missing_that_fit(texts)  # the prefix has taken its share by now
-        step = parts.reader.builds_at_once if missing else 1
-        with ThreadPoolExecutor(step) as builders:
-            for done in range(0, len(missing), step):
-                progress(done, len(missing))
-                kept = list(builders.map(parts.reader.build, missing[done : done + step]))
-                try:
-                    parts.catalog.record(document)
-                except NotFound:
-                    self._remove_unused_state()
-                    raise
-                if not all(kept):
-                    break
-            else:
-                progress(len(missing), len(missing))
+
+        def report(done: int) -> None:
+            check_not_removed(parts.catalog, parts.state_store, [document])
+            progress(done, len(missing))
+
+        report(0)
+        if missing:
+            reader = parts.reader
+            build_all(missing, reader.build, reader.builds_at_once, parts.states.has_room, report)
         return self.document(document)
 
     @checked
@@ -139,13 +135,11 @@ class Memory(Diagnostics):
 
         `windows` fixes how many are read. `signals`, `layer` and `model` steer the answer.
         """
-        from interp.injection import signal_layer
-
         steer = None
         if signals is not None:
             parse_signals(signals)
             self.parts.engine.checkpoint.check_fingerprint(model)
-            steer = Steering(signals=signals, layer=signal_layer(self.parts.engine, layer))
+            steer = Steering(signals=signals, layer=self.parts.signal_layer(layer))
         elif layer is not None or model is not None:
             raise InvalidInput("'layer' and 'model' describe signals, and none were given.")
         return self.parts.pipeline.answer(question, documents, max_tokens, windows, steer)
@@ -154,19 +148,11 @@ class Memory(Diagnostics):
         """Takes the options of `ask_stream`."""
         return whole(self.ask_stream(question, documents, **options))
 
-    def _describe(self, records: Sequence[DocumentRecord]) -> list[Document]:
-        stored = self.parts.state_store.keys()
-
-        def with_state(record: DocumentRecord) -> int:
-            if not stored:
-                return 0
-            kind, windows = self.parts.engine.state_kind, self.parts.catalog.window_keys(record.id)
-            return sum(state_key(window, kind) in stored for window in windows)
-
-        return [Document(**vars(each), windows_with_state=with_state(each)) for each in records]
-
-    def _remove_unused_state(self) -> None:
-        catalog, store = self.parts.catalog, self.parts.state_store
-        stored = store.keys()
-        in_use = {PREFIX}.union(*(catalog.window_keys(each.id) for each in catalog.records()))
-        store.delete([key for key in stored if window_of(key) not in in_use])
+    def _describe(self, record: DocumentRecord) -> Document:
+        parts, with_state = self.parts, 0
+        with suppress(StoreError):  # state is a cache, and documents work without it
+            if record.status == "ready" and parts.state_store.usage().used:
+                kind = parts.engine.state_kind
+                keys = [state_key(window, kind) for window in parts.catalog.window_keys(record.id)]
+                with_state = sum(map(parts.state_store.present(keys).__contains__, keys))
+        return Document(**vars(record), windows_with_state=with_state)

@@ -42,6 +42,8 @@ class Parts:
         self.catalog = Catalog(open_documents(str(settings.store)))
         self.state_store = open_states(str(settings.state_store or settings.store), budget)
         self.compute = Compute()
+        # With vLLM, only diagnostics run the language model here, and questions need not wait.
+        self.routing = Compute() if settings.vllm_url else self.compute
 
     @_part
     def engine(self) -> "Engine":
@@ -50,7 +52,11 @@ class Parts:
         from state_engine.hardware import Hardware
 
         hardware = Hardware.choose(self.settings.device, self.settings.precision)
-        return Engine(Checkpoint(str(self.settings.model)), hardware, self.settings.codec)
+        return Engine(
+            Checkpoint(str(self.settings.model), self.settings.revision),
+            hardware,
+            self.settings.codec,
+        )
 
     @_part
     def router(self) -> "Router":
@@ -66,7 +72,7 @@ class Parts:
         tokenizer, embedder = self.engine.tokenizer, self.router.embedder
         return Indexer(
             self.catalog,
-            self.compute,
+            self.routing,
             tokenizer,
             embedder,
             self.settings.window_tokens,
@@ -91,7 +97,7 @@ class Parts:
             return self.local_reader
         from memory_service.vllm.reader import VllmReader
 
-        return VllmReader(self.settings.vllm_url, self.engine, self.states, self.compute)
+        return VllmReader(self.settings.vllm_url, self.engine, self.states, self.routing)
 
     @_part
     def pipeline(self) -> "Pipeline":
@@ -99,7 +105,7 @@ class Parts:
 
         return Pipeline(
             self.catalog,
-            self.compute,
+            self.routing,
             self.engine,
             self.indexer,
             self.router,
@@ -108,7 +114,23 @@ class Parts:
             self.settings.read_mode,
         )
 
+    def signal_layer(self, chosen: int | None = None) -> int:
+        """The default is measured once for each model."""
+        from interp.calibration import measure_signal_layer
+        from interp.context import check_range
+
+        if chosen is not None:
+            check_range("layer", chosen, self.engine.config.num_hidden_layers)
+            return chosen
+        name = f"signal layer of {self.engine.checkpoint.fingerprint}"
+        return int(
+            self.catalog.decide(
+                name, lambda: str(self.compute.run(lambda: measure_signal_layer(self.engine)))
+            )
+        )
+
     def close(self) -> None:
         self.compute.close()
+        self.routing.close()
         self.catalog.store.close()
         self.state_store.close()

@@ -1,12 +1,14 @@
 """Route → load → read → answer."""
 
+import logging
 import secrets
 import time
 from collections.abc import Generator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 from indexer.catalog import Catalog
+from indexer.cleanup import check_not_removed
 from indexer.compute import Compute
 from indexer.document_index import DocumentIndex
 from indexer.indexing import Indexer
@@ -26,11 +28,13 @@ from memory_service.replies import (
 from memory_service.settings import DEFAULT_MAX_TOKENS
 from state_engine.decoding import Token
 from state_engine.engine import Engine
-from state_engine.errors import NotFound
+from state_engine.errors import NotFound, StoreError
 from state_engine.geometry import check_fits
 
 _MOST_WINDOWS = 3
 _SCORE_MARGIN = 3.0  # a window this far behind the best one distracts more often than it helps
+
+_log = logging.getLogger(__name__)
 
 
 def choose_windows(ranked: Sequence[Window]) -> list[Window]:
@@ -66,7 +70,11 @@ class Pipeline:
         if self._chosen_mode != "auto":
             return cast(ReadMode, self._chosen_mode)
         # On a CPU, loading wins by orders of magnitude, and measuring that would take seconds.
-        return "state" if self._reader.on_cpu else faster_mode(self._reader, self._local.states)
+        if self._reader.on_cpu:
+            return "state"
+        name = f"read mode of {self._engine.state_kind} with {self._reader.name}"
+        measure = partial(faster_mode, self._reader, self._local.states)
+        return cast(ReadMode, self._catalog.decide(name, measure))
 
     def prepare(self) -> None:
         self.read_mode  # noqa: B018
@@ -124,6 +132,8 @@ class Pipeline:
         started = time.perf_counter()
         asked = texts, question_tokens, max_tokens, self.read_mode
         reading = self._local.read(*asked, steer) if steer else self._reader.read(*asked)
+        documents = {window.document for window in laid_out}
+        check_not_removed(self._catalog, self._local.states.store, documents)
         sources = [
             Source(**vars(window), state="loaded" if was_loaded else "computed")
             for window, was_loaded in zip(laid_out, reading.loaded, strict=True)
@@ -157,12 +167,13 @@ class Pipeline:
             answer_tokens=[token.id for token in answer],
             logprobs=[token.logprob for token in answer],
         )
-        self._catalog.put_answer(
-            record.id,
-            record.model_dump_json().encode(),
-            {window.document for window in laid_out},
-            RETENTION_DAYS * 86400,
-        )
+        try:
+            value = record.model_dump_json().encode()
+            self._catalog.put_answer(record.id, value, documents, RETENTION_DAYS * 86400)
+        except StoreError as error:
+            _log.warning(
+                "Answer %s was not recorded, so it cannot be audited. %s", record.id, error
+            )
         seconds = {
             "route": route_seconds,
             "load": times[1] - times[0],

@@ -32,7 +32,7 @@ class Plan:
 
 
 def estimate(settings: Settings, tokens: int) -> Plan:
-    checkpoint = Checkpoint(str(settings.model))
+    checkpoint = Checkpoint(str(settings.model), settings.revision)
     check_supported(checkpoint)
     config = checkpoint.config.get_text_config()
     hardware = Hardware.choose(settings.device, settings.precision)

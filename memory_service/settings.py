@@ -30,6 +30,7 @@ class Settings:
     store: str = field(default=user_data_dir("memory-service"), repr=False)  # may hold a password
     state_store: str | None = field(default=None, repr=False)
     model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    revision: str | None = None
     state_budget: str | int | None = None
     codec: str = "int4"
     window_tokens: int = 96

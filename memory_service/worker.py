@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import threading
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -23,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Worker(Worker[Any]):
-    SIGNALS: ClassVar[list[signal.Signals]] = []  # type: ignore[misc]  # `_serve` stops them all
+    SIGNALS: ClassVar[list[signal.Signals]] = []  # type: ignore[misc]  # `work` stops them all
 
 
 def work(memory: Memory) -> None:
@@ -31,16 +32,18 @@ def work(memory: Memory) -> None:
     if "://" not in store:
         raise InvalidInput("Workers share their queue through Redis. Give --store a Redis URL.")
     memory.parts.pipeline.prepare()
-    jobs = Jobs(memory)
-    while not jobs.stopping.is_set():
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    while not stopped.is_set():
         try:
-            asyncio.run(_serve(jobs, Server(store).url_holding(_TAG)))
+            asyncio.run(_serve(Jobs(memory), Server(store).url_holding(_TAG), stopped))
         except (StoreError, redis.RedisError) as error:  # after a failover, look the node up again
             _log.warning("%s", error)
-            jobs.stopping.wait(RETRY_SECONDS)
+            stopped.wait(RETRY_SECONDS)
 
 
-async def _serve(jobs: Jobs, url: str) -> None:
+async def _serve(jobs: Jobs, url: str, stopped: threading.Event) -> None:
     async def run(context: Any, kind: Kind, document: str) -> None:
         _log.warning("Starting the %s job of document %s.", kind, document)
         running = asyncio.create_task(asyncio.to_thread(jobs.run, kind, document))
@@ -48,8 +51,6 @@ async def _serve(jobs: Jobs, url: str) -> None:
             await context["job"].update()
         running.result()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, jobs.stopping.set)
     # A queue for each kind, so that hours of warming never hold up an upload.
     client = redis.asyncio.Redis.from_url(url, socket_connect_timeout=3, socket_timeout=10)
     queues = {kind: RedisQueue(client, f"{_TAG}-{kind}") for kind in KINDS}
@@ -60,7 +61,7 @@ async def _serve(jobs: Jobs, url: str) -> None:
     ]
     running = [asyncio.create_task(worker.start()) for worker in workers]
     try:
-        while not jobs.stopping.is_set():
+        while not stopped.is_set():
             await client.ping()  # type: ignore[misc]
             for kind, queue in queues.items():
                 for document in jobs.due(kind):
@@ -76,6 +77,7 @@ async def _serve(jobs: Jobs, url: str) -> None:
                     )
             await asyncio.sleep(POLL_SECONDS / 2)
     finally:
+        jobs.stopping.set()
         for worker in workers:
             worker.event.set()
         await asyncio.gather(*running, return_exceptions=True)

@@ -1,6 +1,7 @@
 """Finds a model's files, in a folder or on the Hugging Face Hub."""
 
 import hashlib
+import re
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -51,7 +52,9 @@ class Checkpoint:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the weights, the configuration or the tokenizer do."""
-        if not self._is_local:
+        if self.folder.parent.name == "snapshots" and re.fullmatch(
+            "[0-9a-f]{40}", self.folder.name
+        ):
             return self.folder.name[:16]  # The Hub names a snapshot's folder by its commit.
         digest = hashlib.sha256()
         for path in [*sorted(self.folder.glob("*.json")), *self.weight_files]:

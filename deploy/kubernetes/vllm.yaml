@@ -3,6 +3,7 @@ kind: Deployment
 metadata: { name: vllm }
 spec:
   replicas: 1
+  strategy: { type: Recreate } # a new pod would wait for the GPU that the old one holds
   selector:
     matchLabels: { app: vllm }
   template:

@@ -12,7 +12,7 @@ RECORD = "record"
 class DocumentStore(Protocol):
     """Durable. A document is a set of named fields; its RECORD field is small and always there."""
 
-    def records(self) -> list[bytes]: ...
+    def records(self) -> dict[str, bytes]: ...
 
     def read(self, document: str, field: str) -> bytes | None: ...
 
@@ -29,6 +29,9 @@ class DocumentStore(Protocol):
 
     def get_answer(self, answer: str) -> bytes | None: ...
 
+    def decision(self, name: str, proposal: str | None = None) -> str | None:
+        """What every process is to agree on: the first value that was proposed, if any."""
+
     def close(self) -> None: ...
 
 
@@ -42,7 +45,7 @@ class StateStore(Protocol):
 
     budget: int | None  # None for the store's own share
 
-    def has(self, key: str) -> bool: ...
+    def present(self, keys: Collection[str]) -> set[str]: ...
 
     def get(self, key: str) -> bytes | None:
         """Counts as a use."""
@@ -54,7 +57,7 @@ class StateStore(Protocol):
         nothing, and is the first to go.
         """
 
-    def keys(self) -> set[str]: ...
+    def keys(self, *, only_unused: bool = False) -> set[str]: ...
 
     def delete(self, keys: Collection[str]) -> None: ...
 

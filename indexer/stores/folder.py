@@ -1,5 +1,6 @@
 """The local store: documents in SQLite, and each state in a file that a SQLite ledger lists."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -9,6 +10,8 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from indexer.stores.base import FORMAT_VERSION, RECORD, Usage, check_format
 from state_engine.errors import StoreError
@@ -27,7 +30,9 @@ class _Database:
             self._sql = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
             (version,) = self._sql.execute("PRAGMA user_version").fetchone()
             check_format(version or FORMAT_VERSION, str(self._folder))
-            self._sql.executescript(schema)
+            # SQLite does not wait its turn to change the journal mode.
+            with FileLock(path.with_suffix(".lock"), mode=0o600):
+                self._sql.executescript(schema)
             if not version:
                 self._sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -47,9 +52,12 @@ class _Database:
             self._sql.execute("BEGIN IMMEDIATE")
             yield self._sql
 
-    def column(self, query: str, *parameters: object) -> list[Any]:
+    def rows(self, query: str, *parameters: object) -> list[Any]:
         with self._lock, self.errors():
-            return [value for (value,) in self._sql.execute(query, parameters)]
+            return self._sql.execute(query, parameters).fetchall()
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self.rows(query, *parameters)]
 
     def close(self) -> None:
         with self._lock:
@@ -64,14 +72,17 @@ class FolderDocuments:
         CREATE TABLE IF NOT EXISTS answers (
             answer TEXT PRIMARY KEY, expires REAL, documents TEXT, value BLOB);
         CREATE INDEX IF NOT EXISTS answers_by_expiry ON answers (expires);
+        CREATE TABLE IF NOT EXISTS decisions (name TEXT PRIMARY KEY, value TEXT);
     """
     _READ = "SELECT value FROM fields WHERE document = ? AND field = ?"
 
     def __init__(self, folder: Path) -> None:
         self._database = _Database(folder / "documents.sqlite", self._SCHEMA)
 
-    def records(self) -> list[bytes]:
-        return self._database.column("SELECT value FROM fields WHERE field = ?", RECORD)
+    def records(self) -> dict[str, bytes]:
+        return dict(
+            self._database.rows("SELECT document, value FROM fields WHERE field = ?", RECORD)
+        )
 
     def read(self, document: str, field: str) -> bytes | None:
         return next(iter(self._database.column(self._READ, document, field)), None)
@@ -103,6 +114,13 @@ class FolderDocuments:
         query = "SELECT value FROM answers WHERE answer = ? AND expires >= ?"
         return next(iter(self._database.column(query, answer, time.time())), None)
 
+    def decision(self, name: str, proposal: str | None = None) -> str | None:
+        if proposal is not None:
+            with self._database.writing() as sql:
+                sql.execute("INSERT OR IGNORE INTO decisions VALUES (?, ?)", (name, proposal))
+        query = "SELECT value FROM decisions WHERE name = ?"
+        return next(iter(self._database.column(query, name)), None)
+
     def close(self) -> None:
         self._database.close()
 
@@ -125,8 +143,9 @@ class FolderStates:
         with self._ledger.errors():
             self._folder.mkdir(mode=0o700, exist_ok=True)
 
-    def has(self, key: str) -> bool:
-        return bool(self._ledger.column("SELECT 1 FROM states WHERE key = ?", key))
+    def present(self, keys: Collection[str]) -> set[str]:
+        query = "SELECT key FROM states WHERE key IN (SELECT value FROM json_each(?))"
+        return set(self._ledger.column(query, json.dumps(list(keys))))
 
     def get(self, key: str) -> bytes | None:
         with self._ledger.writing() as sql:
@@ -164,8 +183,10 @@ class FolderStates:
             raise
         return True
 
-    def keys(self) -> set[str]:
-        return set(self._ledger.column("SELECT key FROM states"))
+    def keys(self, *, only_unused: bool = False) -> set[str]:
+        return set(
+            self._ledger.column("SELECT key FROM states WHERE NOT (? AND used)", only_unused)
+        )
 
     def delete(self, keys: Collection[str]) -> None:
         with self._ledger.writing() as sql:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 
@@ -51,8 +52,8 @@ class RedisDocuments:
             self._server("SETNX", f"{_DOCUMENTS}:format", FORMAT_VERSION)
         check_format(int(version or FORMAT_VERSION), self._server.address)
 
-    def records(self) -> list[bytes]:
-        return list(self._server("HVALS", _RECORDS))
+    def records(self) -> dict[str, bytes]:
+        return {name.decode(): value for name, value in self._server("HGETALL", _RECORDS).items()}
 
     def read(self, document: str, field: str) -> bytes | None:
         place = (_RECORDS, document) if field == RECORD else (self._fields(document), field)
@@ -79,6 +80,12 @@ class RedisDocuments:
     def get_answer(self, answer: str) -> bytes | None:
         value: bytes | None = self._server("GET", f"{_DOCUMENTS}:answer:{answer}")
         return value
+
+    def decision(self, name: str, proposal: str | None = None) -> str | None:
+        if proposal is not None:
+            self._server("HSETNX", f"{_DOCUMENTS}:decisions", name, proposal)
+        value: bytes | None = self._server("HGET", f"{_DOCUMENTS}:decisions", name)
+        return None if value is None else value.decode()
 
     def close(self) -> None:
         self._server.close()
@@ -109,7 +116,9 @@ _ADMIT = f"""{_FORGET}
     local function growth() return size - (redis.call('HGET', KEYS[2], key) or 0) end
     while (redis.call('GET', KEYS[3]) or 0) + growth() > budget do
         if used == '0' or size > budget then return 0 end
-        forget(redis.call('ZRANGE', KEYS[1], 0, 0)[1])
+        -- A server that evicts may have taken part of the ledger.
+        local oldest = redis.call('ZRANGE', KEYS[1], 0, 0)[1] or redis.call('HKEYS', KEYS[2])[1]
+        if oldest then forget(oldest) else redis.call('DEL', KEYS[3]) end
     end
     redis.call('INCRBY', KEYS[3], growth())
     redis.call('HSET', KEYS[2], key, size)
@@ -137,15 +146,17 @@ class RedisStates:
             return _BUDGET_WITHOUT_MAXMEMORY
         return int(min(limits) * len(limits) * _SHARE_OF_MAXMEMORY)
 
-    def has(self, key: str) -> bool:
-        return bool(self._server("EXISTS", self._value(key)))
+    def present(self, keys: Collection[str]) -> set[str]:
+        sizes = self._server("HMGET", _SIZES, *keys) if keys else []
+        return {key for key, size in zip(keys, sizes, strict=True) if size is not None}
 
     def get(self, key: str) -> bytes | None:
         value: bytes | None = self._server("GET", self._value(key))
         if value is None:
             self._server.run(_FORGET_ALL, _LEDGER, key)
         else:
-            self._server("ZADD", _LAST_USED, "XX", time.time(), key)
+            with suppress(StoreError):  # a full Redis refuses writes, and the value is still good
+                self._server("ZADD", _LAST_USED, "XX", time.time(), key)
         return value
 
     def put(self, key: str, value: bytes, *, used: bool) -> bool:
@@ -163,8 +174,9 @@ class RedisStates:
         self.delete([key])  # another process evicted it meanwhile
         return False
 
-    def keys(self) -> set[str]:
-        return {key.decode() for key in self._server("HKEYS", _SIZES)}
+    def keys(self, *, only_unused: bool = False) -> set[str]:
+        command = ("ZRANGEBYSCORE", _LAST_USED, 0, 0) if only_unused else ("HKEYS", _SIZES)
+        return {key.decode() for key in self._server(*command)}
 
     def delete(self, keys: Collection[str]) -> None:
         self._server.run(_FORGET_ALL, _LEDGER, *keys)

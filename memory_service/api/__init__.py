@@ -1,5 +1,6 @@
 """The HTTP API."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -47,9 +48,11 @@ def create_app(memory: Memory, api_key: str | None = None, *, use_workers: bool 
         return {"status": "ok"}
 
     @app.get("/readyz")
-    def readyz() -> dict[str, str]:
-        """The store can be reached."""
-        memory.parts.state_store.usage()
+    async def readyz() -> dict[str, str]:
+        """The stores can be reached."""
+        # Not on the threads that questions wait on: a busy server is still ready.
+        await asyncio.to_thread(memory.parts.catalog.store.decision, "")
+        await asyncio.to_thread(memory.parts.state_store.usage)
         return {"status": "ok"}
 
     return app

@@ -14,6 +14,7 @@ _SETTINGS = {
     "store": ("FOLDER|URL", "A folder, or redis://host:port/db."),
     "state_store": ("FOLDER|URL", "A separate store for state.  [default: the same]"),
     "model": ("NAME|FOLDER", "A Gemma 3, Llama-style or Qwen chat model."),
+    "revision": ("COMMIT", "The model's revision on the Hub.  [default: the one downloaded]"),
     "state_budget": ("SIZE", "Room for state, such as 20GB.  [default: a share of the store]"),
     "codec": (None, "How keys and values are stored."),
     "window_tokens": ("N", "The most tokens in a window of a new document."),

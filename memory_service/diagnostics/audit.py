@@ -63,7 +63,7 @@ def audit(
             return (torch.arange(len(answer))[rows] == token).float()
         if without is None:
             return torch.ones_like(logprobs)
-        return (logprobs - without[rows]).clamp_min(1e-4)
+        return (logprobs.exp() - without[rows].exp()).clamp_min(1e-4)
 
     found = attribute(context, answer, weigh, rival, head)
     top, top_windows = _top(subject, found.by_position)

@@ -1,14 +1,13 @@
 """What GET /v1/model says."""
 
 from interp.anatomy import block_stages, sliding_windows
-from interp.injection import signal_layer
 from memory_service.diagnostics.replies import Model
 from state_engine.engine import Engine
 from state_engine.geometry import kv_shape
 from state_engine.state import state_bytes
 
 
-def describe(engine: Engine, window_tokens: int) -> Model:
+def describe(engine: Engine, window_tokens: int, signal_layer: int) -> Model:
     config = engine.config
     shape = layers, kv_heads, _, head_dim = kv_shape(config, 1)
     return Model(
@@ -30,5 +29,5 @@ def describe(engine: Engine, window_tokens: int) -> Model:
         state_bytes_per_token=engine.state_bytes(window_tokens) // window_tokens,
         exact_state_bytes_per_token=state_bytes(shape, engine.hardware.dtype, "exact"),
         boundary_layer=engine.boundary_layer,
-        signal_layer=signal_layer(engine),
+        signal_layer=signal_layer,
     )

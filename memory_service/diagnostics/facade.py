@@ -109,7 +109,6 @@ class Diagnostics:
         probability: Annotated[float, Field(gt=0, lt=1)] = 0.9,
     ) -> Signals:
         """Derives the eight-byte signals that make a prompt, or a past question, give an answer."""
-        from interp.injection import signal_layer
         from memory_service.diagnostics.signals import derive_signals
 
         if sum(each is not None for each in (answer_id, context, documents)) > 1:
@@ -121,7 +120,7 @@ class Diagnostics:
         def derive() -> Signals:
             subject = self._subject(prompt, answer_id)
             source = self._subject(None, read) if read else context
-            at = signal_layer(self.parts.engine, layer)
+            at = self.parts.signal_layer(layer)
             return derive_signals(self.parts, subject, answer, source, at, probability)
 
         return self.parts.compute.run(derive)
@@ -140,9 +139,9 @@ class Diagnostics:
         max_tokens: MaxTokens | None = None,
     ) -> Injection:
         """Runs with and without signals. By default it goes on for eight tokens after them."""
-        from interp.injection import inject, signal_layer
+        from interp.injection import inject
 
-        parsed, at = parse_signals(signals), signal_layer(self.parts.engine, layer)
+        parsed, at = parse_signals(signals), self.parts.signal_layer(layer)
         self.parts.engine.checkpoint.check_fingerprint(model)
         context = self._subject(prompt, answer_id).context
         context.steering = {}
@@ -221,7 +220,9 @@ class Diagnostics:
         """Describes the model that is served, as read from it."""
         from memory_service.diagnostics.description import describe
 
-        return describe(self.parts.engine, self.parts.settings.window_tokens)
+        return describe(
+            self.parts.engine, self.parts.settings.window_tokens, self.parts.signal_layer()
+        )
 
     def _subject(
         self, prompt: str | None, answer_id: str | None, names: str = "prompt or answer_id"

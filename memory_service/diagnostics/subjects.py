@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from indexer.cleanup import check_not_removed
 from interp.context import Context, check_range
 from interp.injection import steering
 from interp.signal import parse_signals
@@ -55,6 +56,7 @@ def open_subject(
     engine, prefix, texts = parts.engine, parts.states.prefix, [w.text for w in record.windows]
     if record.read_mode == "state":
         states = [parts.states.get(text)[0] for text in texts]
+        check_not_removed(parts.catalog, parts.state_store, (w.document for w in record.windows))
         context = Context.stored(engine, prefix, states, record.question_tokens)
     else:
         windows = list(map(engine.prompt.window, texts))

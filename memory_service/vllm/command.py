@@ -16,6 +16,7 @@ def serve_command(settings: Settings, executable: str, host: str, port: int) -> 
     dtype = "float32" if settings.precision == "float32" else "bfloat16"
     return [
         *(executable, "serve", str(settings.model), "--host", host, "--port", str(port)),
+        *(("--revision", settings.revision) if settings.revision else ()),
         *("--dtype", dtype, "--language-model-only", "--scheduling-policy", "priority"),
         *("--kv-transfer-config", json.dumps(_CONNECTOR)),
     ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import torch
 from pydantic import ValidationError
 from vllm.distributed.kv_transfer.kv_connector.v1.base import (
     KVConnectorBase_V1,
@@ -39,6 +40,8 @@ class Moves(KVConnectorMetadata):
 def _check_settings(config: Any) -> None:
     if config.parallel_config.world_size > 1:
         raise ValueError("memory-service needs the model on one device. Scale with more servers.")
+    if config.model_config.quantization or config.model_config.dtype == torch.float16:
+        raise ValueError("memory-service needs unquantised weights, in bfloat16 or float32.")
     if config.cache_config.cache_dtype != "auto":
         raise ValueError("memory-service needs --kv-cache-dtype auto.")
     if config.kv_transfer_config.kv_load_failure_policy != "fail":
@@ -115,13 +118,14 @@ class StateConnector(KVConnectorBase_V1, SupportsHMA):
             return False, None
         found, store_error = False, None
         try:
-            found = self._store.has(greeting.look_for)
+            found = bool(self._store.present([greeting.look_for]))
         except MemoryServiceError as error:
             store_error = str(error)
         identity = Identity(
             version=VERSION,
             model=self._checkpoint.name,
             fingerprint=self._fingerprint,
+            float32=self._vllm_config.model_config.dtype == torch.float32,
             on_cpu=current_platform.is_cpu(),
             found=found,
             store_error=store_error,
@@ -140,8 +144,7 @@ class StateConnector(KVConnectorBase_V1, SupportsHMA):
             self._transfers.start_load(move)
 
     def wait_for_save(self) -> None:
-        for move in self._get_connector_metadata().saves:
-            self._transfers.save(move)
+        self._transfers.save(self._get_connector_metadata().saves)
 
     def get_transfer_results(self, finished_req_ids: set[str]) -> KVConnectorTransferResults:
         self._transfers.forget(finished_req_ids)

@@ -40,6 +40,7 @@ class Identity(BaseModel):
     version: int
     model: str
     fingerprint: str
+    float32: bool
     on_cpu: bool
     found: bool
     store_error: str | None

@@ -49,7 +49,8 @@ class VllmReader:
         return self._save_window(text, used=False)
 
     def keep(self, windows: Sequence[str]) -> list[bool]:
-        present = [self._states.store.has(self._states.key(text)) for text in windows]
+        keys = list(map(self._states.key, windows))
+        present = list(map(self._states.store.present(keys).__contains__, keys))
         for text, is_present in zip(windows, present, strict=True):
             if not is_present:
                 self._save_window(text, used=True)
@@ -139,7 +140,7 @@ class VllmReader:
         key, tokens = self._states.key(text), self._engine.prompt.window(text)
         stored, prompt = Stored(key=key, tokens=len(tokens)), self._engine.prompt.prefix + tokens
         self._save(stored, prompt, self._engine.codec, used=used)
-        return self._states.store.has(key)
+        return bool(self._states.store.present([key]))
 
 
 def _nothing() -> None:

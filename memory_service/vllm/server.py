@@ -60,6 +60,8 @@ class VllmServer:
                 f"serves {identity.model} ({identity.fingerprint}), "
                 f"not {ours.name} ({ours.fingerprint})"
             )
+        if identity.float32 != (self._engine.hardware.precision == "float32"):
+            raise self._mismatch("runs in another precision. Give both sides the same --precision")
         sample = {"model": self._model, "prompt": _SAMPLE, "add_special_tokens": False}
         if self._call("/tokenize", sample)["tokens"] != self._engine.tokenizer.encode(_SAMPLE):
             raise self._mismatch(f"has another tokenizer than {ours.name}")

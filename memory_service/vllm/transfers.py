@@ -10,9 +10,9 @@ from vllm.logger import init_logger
 from indexer.keys import PREFIX, window_of
 from indexer.stores.base import StateStore
 from memory_service.vllm.paged import Blocks, PagedCache
-from memory_service.vllm.protocol import Stored, Transfer
+from memory_service.vllm.protocol import Save, Stored, Transfer
 from state_engine.cache import KVCache
-from state_engine.errors import MemoryServiceError, NotFound, WrongModel
+from state_engine.errors import NotFound, WrongModel
 from state_engine.geometry import kv_shape, rotary_frequencies
 from state_engine.joining import append_state
 from state_engine.state import WindowState
@@ -33,14 +33,15 @@ class Transfers:
         self._fingerprint = fingerprint
         self._store, self._paged, self._config = store, paged, config
         self._frequencies = rotary_frequencies(config).to(paged.device)
-        self._fetchers = ThreadPoolExecutor(4, "fetch")
+        self._threads = ThreadPoolExecutor(8, "store")
         self._prefixes: dict[str, WindowState] = {}
         self._loading: list[tuple[Move, list[Future[WindowState]]]] = []
         self._saving: dict[str, KVCache] = {}  # a prefill can take several steps
+        self._spoiled: set[str] = set()  # requests that may have missed one of them
 
     def start_load(self, move: Move) -> None:
         self._loading.append(
-            (move, [self._fetchers.submit(self._fetch, s) for s in move.transfer.load])
+            (move, [self._threads.submit(self._fetch, s) for s in move.transfer.load])
         )
 
     @torch.inference_mode()
@@ -66,30 +67,45 @@ class Transfers:
         self._loading = [entry for entry in self._loading if entry[0].request not in done]
         return done, failed
 
+    def save(self, moves: list[Move]) -> None:
+        """Returns once the states are stored, so that they are there when vLLM replies."""
+        try:
+            for put in [self._threads.submit(self._put, *done) for done in self._gather(moves)]:
+                put.result()
+        except Exception as error:  # any other way out would take the whole server down
+            _log.warning("A state was not kept: %r", error)
+            self._spoiled.update(move.request for move in moves)
+
     @torch.inference_mode()
-    def save(self, move: Move) -> None:
-        """Returns once the state is stored, so that it is there when the request is answered."""
-        save, start = move.transfer.save, move.transfer.loaded_tokens
-        if save is None or move.transfer.fingerprint != self._fingerprint:
-            return
-        end = start + save.tokens
-        if move.request not in self._saving:
-            self._saving[move.request] = self._new_cache(end)
-        cache = self._saving[move.request]
-        self._paged.read(cache, move.span, move.blocks)
-        if move.span.stop < end:
-            return
-        keys, values = cache.keys[:, :, start:end], cache.values[:, :, start:end]
-        state = WindowState.encode(keys, values, None, save.codec)
+    def _gather(self, moves: list[Move]) -> list[tuple[Save, WindowState]]:
+        """Copies out what this step computed. Gives the states that are now whole."""
+        whole = []
+        for move in moves:
+            save, start = move.transfer.save, move.transfer.loaded_tokens
+            if (
+                not save
+                or move.request in self._spoiled
+                or move.transfer.fingerprint != self._fingerprint
+            ):
+                continue
+            end = start + save.tokens
+            if move.request not in self._saving:
+                self._saving[move.request] = self._new_cache(end)
+            cache = self._saving[move.request]
+            self._paged.read(cache, move.span, move.blocks)
+            if move.span.stop == end:
+                keys, values = cache.keys[:, :, start:end], cache.values[:, :, start:end]
+                whole.append((save, WindowState.encode(keys, values, None, save.codec)))
+        return whole
+
+    def _put(self, save: Save, state: WindowState) -> None:
         if window_of(save.key) == PREFIX:
             self._prefixes[save.key] = state
-        try:
-            self._store.budget = save.budget
-            self._store.put(save.key, state.to_bytes(engine="vllm"), used=save.used)
-        except MemoryServiceError as error:
-            _log.warning("A state was not kept. %s", error)
+        self._store.budget = save.budget
+        self._store.put(save.key, state.to_bytes(engine="vllm"), used=save.used)
 
     def forget(self, requests: set[str]) -> None:
+        self._spoiled -= requests
         for request in requests:
             self._saving.pop(request, None)
 

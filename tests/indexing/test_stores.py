@@ -32,7 +32,7 @@ def store(request, tmp_path):
 def test_documents_are_written_whole_and_seen_by_another_connection(store):
     assert open_documents(store).write("a", {RECORD: b"1", "text": b"\0\xff"}, None)
     documents = open_documents(store)
-    assert documents.records() == [b"1"]
+    assert documents.records() == {"a": b"1"}
     assert documents.read("a", "text") == b"\0\xff"
     assert documents.read("a", "other") is None
     assert documents.read("b", RECORD) is None
@@ -47,7 +47,7 @@ def test_a_write_needs_the_record_it_expects(store):
     assert documents.read("a", "text") == b"kept"
     documents.delete("a")
     assert not documents.write("a", {RECORD: b"3"}, b"2")
-    assert (documents.records(), documents.read("a", "text")) == ([], None)
+    assert (documents.records(), documents.read("a", "text")) == ({}, None)
 
 
 def test_answers_expire_and_go_with_their_documents(store):
@@ -82,6 +82,7 @@ def test_state_built_ahead_evicts_nothing_and_goes_first(store):
     states.put("asked", bytes(10), used=False)
     assert states.put("built", bytes(10), used=False)
     assert not states.put("more", bytes(10), used=False)
+    assert states.keys(only_unused=True) == states.present(["built", "more"]) == {"built"}
     states.put("new", bytes(10), used=True)
     assert states.keys() == {"asked", "new"}
 
@@ -114,7 +115,8 @@ def test_many_writers_keep_to_the_budget(store):
         list(pool.map(write, range(4)))
     states = open_states(store, 100)
     if "://" in store:
-        values = [(w, n) for w in range(4) for n in range(30) if states.has(f"{w}-{n}")]
+        server, names = Server(store), [f"{w}-{n}" for w in range(4) for n in range(30)]
+        values = [name for name in names if server("EXISTS", f"memory-service:state:{name}")]
     else:
         values = list(Path(store, "states").iterdir())
     assert len(values) == len(states.keys()) == 10
@@ -166,3 +168,17 @@ def test_tls_checks_the_certificate_and_the_password(redis_tls):
         open_documents(redis_tls.url.partition("?")[0])
     with pytest.raises(StoreError, match="password"):
         open_documents(redis_tls.url.replace("p%40ss", "wrong"))
+
+
+def test_the_first_decision_stands(store):
+    documents = open_documents(store)
+    assert [documents.decision("mode", each) for each in (None, "a", "b", None)] == [None, *"aaa"]
+
+
+@pytest.mark.parametrize("lost", ["used", "sizes", "bytes"])
+def test_the_ledger_survives_losing_a_part_to_eviction(redis_server, lost):
+    states = open_states(redis_server.url, 20)
+    for key in "ab":
+        states.put(key, bytes(10), used=True)
+    Server(redis_server.url)("DEL", f"memory-service:{{states}}:{lost}")
+    assert all(states.put(key, bytes(10), used=True) for key in "cde")

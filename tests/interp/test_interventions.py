@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from interp.ablation import ablate
+from interp.calibration import measure_signal_layer
 from interp.context import Context
 from interp.injection import (
     derive,
     inject,
     residuals_entering,
     signal_directions,
-    signal_layer,
     steering,
 )
 from interp.results import Removal
@@ -53,7 +53,7 @@ def test_a_signal_sets_one_component_of_one_position(engine):
 
 
 def test_signals_are_the_smallest_that_reach_the_probability(smol):
-    context, layer = Context.bare(smol, "Her cat was called"), signal_layer(smol)
+    context, layer = Context.bare(smol, "Her cat was called"), measure_signal_layer(smol)
     answer = context.tokens_after("Quillomar")
     reports = derive(context, residuals_entering(context, answer, layer), answer, layer, 0.8)
     signals = [Signal(report.token, report.coefficient) for report in reports]

@@ -170,6 +170,7 @@ def test_a_mismatch_is_caught_at_start_up(vllm, model_named, tmp_path, monkeypat
 
     for changed, message in [
         ({"model": model_named("qwen3")}, "serves .* not "),
+        ({"precision": "bfloat16"}, "another precision"),
         ({"store": str(tmp_path)}, "another state store"),
         ({"vllm_url": f"http://127.0.0.1:{free_port()}"}, "does not answer"),
     ]:

@@ -6,6 +6,7 @@ import pytest
 
 from indexer.catalog import TEXT
 from indexer.stores.base import RECORD
+from indexer.stores.redis_server import Server
 from memory_service import NotFound, StoreError
 from tests.models import EXAMPLE
 from tests.service.conftest import GULL
@@ -89,3 +90,45 @@ def test_damaged_text_is_reported_and_can_be_removed(open_tiny, store):
         memory.search(GULL)
     memory.remove(document)
     assert memory.add(EXAMPLE).status == "ready"
+
+
+def test_a_damaged_record_spoils_no_other_document(open_tiny, store):
+    memory = open_tiny(store)
+    bad, good = (memory.add_text(name, f"A {name} document.").id for name in ("bad", "good"))
+    documents = memory.parts.catalog.store
+    documents.write(bad, {RECORD: b"garbage"}, documents.read(bad, RECORD))
+    assert [each.status for each in memory.documents()] == ["failed", "ready"]
+    assert [window.document for window in memory.search("document").windows] == [good]
+    assert memory.add_text("bad", "A bad document.").status == "ready"
+
+
+def test_a_document_removed_during_a_question_leaves_no_state(open_tiny, monkeypatch):
+    memory = open_tiny()
+    document, read = memory.add(EXAMPLE), memory.parts.reader.read
+    monkeypatch.setattr(
+        memory.parts.reader, "read", lambda *a: memory.remove(document.id) or read(*a)
+    )
+    with pytest.raises(NotFound):
+        memory.ask(GULL)
+    assert memory.parts.state_store.keys() == {memory.parts.states.prefix_key}
+
+
+def test_state_built_for_another_codec_makes_room(open_tiny):
+    first = open_tiny(codec="exact")
+    document = first.warm(first.add(EXAMPLE).id)
+    second = open_tiny(state_budget=first.parts.state_store.usage().used)
+    assert second.warm(document.id).windows_with_state == document.windows
+
+
+def test_documents_answer_while_the_state_store_is_down(open_tiny, redis_server):
+    memory = open_tiny(state_store=redis_server.url)
+    redis_server.kill()
+    assert memory.add(EXAMPLE).status == "ready"
+    assert memory.ask(GULL, max_tokens=1).sources[0].state == "computed"
+
+
+def test_a_full_redis_still_answers_from_its_state(open_tiny, redis_server):
+    memory = open_tiny(redis_server.url)
+    memory.warm(memory.add(EXAMPLE).id)
+    Server(redis_server.url)("CONFIG", "SET", "maxmemory", 1)
+    assert memory.ask(GULL, max_tokens=1).sources[0].state == "loaded"

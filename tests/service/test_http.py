@@ -99,6 +99,7 @@ def test_a_document_that_is_indexing_says_so(client):
         ("query", {"json": {"question": "a", "documents": ["x"]}}, 404, "'x'"),
         ("query", {"json": {"question": "a", "documents": ["x"], "stream": True}}, 404, "'x'"),
         ("audit", {"json": {"answer_id": "gone"}}, 404, "kept for 7 days"),
+        ("lens", {"json": {"prompt": "\x04"}}, 422, "no tokens"),
         ("audit", {"json": {}}, 422, "either prompt or answer_id"),
         ("audit", {"json": {"prompt": "a", "head": [0, 15]}}, 422, "no head 15"),
         ("ablate", {"json": {"prompt": "a", "mlps": [-1]}}, 422, "no layer -1"),
