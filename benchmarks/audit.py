@@ -9,7 +9,7 @@ import torch
 from sklearn.linear_model import Lasso
 
 from benchmarks.report import PeakMemory, command_line, describe, header, row, share
-from benchmarks.scoring import read_questions
+from benchmarks.scoring import answerable
 from indexer.windows import sentences
 from memory_service import Memory
 from memory_service.records import AnswerRecord
@@ -55,10 +55,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=10, help="use every nth XQuAD question")
     parser.add_argument("--peers", type=int, default=6, help="answers to run ContextCite on")
     arguments = parser.parse_args()
-    sets = {
-        "apollo11": read_questions(arguments.data, "apollo11", "direct", "paraphrase"),
-        "mixed": read_questions(arguments.data, "mixed", "xquad")[3 :: arguments.every],
-    }
+    sets = answerable(arguments.data, arguments.every, first=3)
     with (
         tempfile.TemporaryDirectory() as folder,
         Memory(store=arguments.store or folder, model=arguments.model) as memory,

@@ -37,6 +37,14 @@ def _words(text: str) -> list[str]:
     return [word for word in bare.split() if word not in ("a", "an", "the")]
 
 
+def answerable(data: Path, every: int, first: int) -> dict[str, list[Question]]:
+    """By document: all of Apollo 11's, and a sample of XQuAD's."""
+    return {
+        "apollo11": read_questions(data, "apollo11", "direct", "paraphrase"),
+        "mixed": read_questions(data, "mixed", "xquad")[first::every],
+    }
+
+
 def read_questions(data: Path, document: str, *kinds: str) -> list[Question]:
     lines = (data / f"{document}.questions.jsonl").read_text(encoding="utf-8").splitlines()
     questions = [Question(**json.loads(line)) for line in lines]

@@ -4,7 +4,7 @@ import tempfile
 from statistics import mean, median
 
 from benchmarks.report import command_line, header, row, share
-from benchmarks.scoring import read_questions
+from benchmarks.scoring import answerable
 from memory_service import Memory, Settings
 
 
@@ -14,10 +14,7 @@ def main() -> None:
     parser.add_argument("--codecs", nargs="+", default=[Settings.codec])
     parser.add_argument("--every", type=int, default=6, help="use every nth XQuAD question")
     arguments = parser.parse_args()
-    sets = {
-        "apollo11": read_questions(arguments.data, "apollo11", "direct", "paraphrase"),
-        "mixed": read_questions(arguments.data, "mixed", "xquad")[1 :: arguments.every],
-    }
+    sets = answerable(arguments.data, arguments.every, first=1)
     header(
         "Window (mean tokens)", "Codec", "Apollo 11 right", "XQuAD right", "Recall@4", "Warm, ms"
     )

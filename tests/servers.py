@@ -135,9 +135,11 @@ class Kvrocks(Process):
 class Vllm(Process):
     """Started the way that users start it. `more` goes to vLLM itself."""
 
-    def __init__(self, *options, more=(), cache_gigabytes=1, **popen):
+    ENVIRONMENT = ROOT / ".venv-vllm"
+
+    def __init__(self, *options, more=(), installed_in=ENVIRONMENT, cache_gigabytes=1, **popen):
         port = free_port()
-        executable = ROOT / ".venv-vllm" / "bin" / "vllm"
+        executable = installed_in / "bin" / "vllm"
         command = (COMMAND, "vllm", "--vllm-executable", executable, "--vllm-port", port)
         environment = os.environ | {
             "VLLM_NO_USAGE_STATS": "1",

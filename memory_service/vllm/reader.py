@@ -31,7 +31,10 @@ class VllmReader:
 
     @cached_property
     def _identity(self) -> Identity:
-        return self.server.check(self._states.store)
+        identity = self.server.check(self._states.store)
+        if not self._states.store.present([self._prefix.key]):
+            self._save_prefix()
+        return identity
 
     @property
     def on_cpu(self) -> bool:
@@ -119,6 +122,7 @@ class VllmReader:
             except RequestFailed:
                 if not may_repair:
                     raise
+            self.server.check(self._states.store)  # it may have restarted as another server
             repair()
 
     def _save(self, stored: Stored, prompt: list[int], codec: str, *, used: bool) -> None:
@@ -133,7 +137,6 @@ class VllmReader:
         )
 
     def _save_prefix(self) -> None:
-        self.server.check(self._states.store)  # a server that has lost it may be another server
         self._save(self._prefix, self._engine.prompt.prefix, "exact", used=False)
 
     def _save_window(self, text: str, *, used: bool) -> bool:
