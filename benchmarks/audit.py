@@ -53,7 +53,7 @@ def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--store", help="a store to reuse (default: a temporary folder)")
     parser.add_argument("--every", type=int, default=10, help="use every nth XQuAD question")
-    parser.add_argument("--peers", type=int, default=6, help="answers to run ContextCite on")
+    parser.add_argument("--peers", type=int, default=12, help="answers to run ContextCite on")
     arguments = parser.parse_args()
     sets = answerable(arguments.data, arguments.every, first=3)
     with (

@@ -30,6 +30,7 @@ MaxTokens = Annotated[int, Field(ge=1, le=2048)]
 Passage = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
 SignalDigits = Annotated[str, Field(max_length=16 * 128, description="16 hex digits a token.")]
 TokenChoice = int | Annotated[str, Field(min_length=1, max_length=100)]  # an id, or a text's first
+TokenIndex = Annotated[int, Field(ge=0, lt=2048)]
 Indices = Annotated[tuple[int, ...], Field(max_length=4096)]
 Pairs = Annotated[tuple[tuple[int, int], ...], Field(max_length=4096, description="[layer, index]")]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
@@ -37,11 +38,16 @@ WindowCount = Annotated[int, Field(ge=1, le=100)]
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Leaves out the offending values, which may be a whole document."""
-    return " ".join(
-        f"Invalid {'.'.join(str(part) for part in error['loc'] if part != 'body') or 'request'}: "
-        f"{error['msg'].removeprefix('Value error, ')}."
-        for error in errors
-    )
+    sentences = []
+    for error in errors:
+        # Keeps names and indices, and drops the labels that pydantic gives a union's members.
+        path = [str(part) for part in error["loc"] if part != "body" and "[" not in str(part)]
+        if error["type"] == "json_invalid":
+            sentences.append(f"The body is not valid JSON: {error['ctx']['error']}.")
+        else:
+            message = error["msg"].removeprefix("Value error, ")
+            sentences.append(f"Invalid {'.'.join(path) or 'request'}: {message}.")
+    return " ".join(sentences)
 
 
 def checked(method: Callable[P, T]) -> Callable[P, T]:

@@ -37,7 +37,8 @@ class Background:
                 for document in self._jobs.due(kind):
                     self._jobs.run(kind, document)
             except (Postponed, MemoryServiceError) as error:
-                _log.warning("%s", error)
+                if not self._jobs.stopping.is_set():
+                    _log.warning("%s", error)
                 self._jobs.stopping.wait(RETRY_SECONDS)
             self._wakes[kind].wait(POLL_SECONDS)
             self._wakes[kind].clear()

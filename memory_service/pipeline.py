@@ -188,6 +188,7 @@ class Pipeline:
             sources=sources,
             skipped=found.skipped,
             steered=steer is not None,
+            signals_held=steer.held_in(record.answer_tokens) if steer else None,
             read_mode=reading.mode,
             timings_ms=Timings(**{stage: round(1000 * s, 1) for stage, s in seconds.items()}),
         )

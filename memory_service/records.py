@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from interp.signal import parse_signals
 from memory_service.replies import Window
 
 RETENTION_DAYS = 7
@@ -10,6 +11,10 @@ RETENTION_DAYS = 7
 class Steering(BaseModel):
     signals: str
     layer: int
+
+    def held_in(self, answer: list[int]) -> bool:
+        tokens = [signal.token for signal in parse_signals(self.signals)]
+        return answer[: len(tokens)] == tokens
 
 
 class AnswerRecord(BaseModel):

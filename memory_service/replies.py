@@ -57,6 +57,7 @@ class Answer(BaseModel):
     sources: list[Source] = Field(description="The windows that were read, best first.")
     skipped: list[str] = Field(description="Documents left out because they are not ready.")
     steered: bool = Field(description="Whether signals were injected into the answer.")
+    signals_held: bool | None = Field(description="Whether each signal gave its token.")
     read_mode: Literal["state", "prefill"] = Field(
         description="`prefill` if the windows were run together as text, with no stored state."
     )

@@ -66,7 +66,7 @@ class Checkpoint:
         if claimed not in (None, self.fingerprint):
             raise WrongModel(
                 f"The signals are for model {claimed}, and this is {self.fingerprint} "
-                f"({self.name}). Derive them again."
+                f"({self.name}). 'model' is the fingerprint that came with the signals."
             )
 
     def _download(self, patterns: list[str], revision: str | None) -> Path:

@@ -42,7 +42,7 @@ class _Database:
             yield
         except (OSError, sqlite3.Error) as error:
             raise StoreError(
-                f"Cannot use the store in {self._folder}: {error}. "
+                f"Cannot use the store in {self._folder}: {str(error).rstrip('.')}. "
                 "Check that it is a writable folder on a disk with free space."
             ) from error
 

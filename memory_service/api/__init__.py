@@ -7,14 +7,13 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from memory_service.api import diagnostics, documents, questions
-from memory_service.api.access import AccessControl
+from memory_service.api.access import MOST_REQUEST_BYTES, AccessControl
 from memory_service.api.problems import PROBLEM_RESPONSES, handle_errors
 from memory_service.background import Background
 from memory_service.memory import Memory
-
-MOST_REQUEST_BYTES = 64 << 20
 
 
 def create_app(memory: Memory, api_key: str | None = None, *, use_workers: bool = False) -> FastAPI:
@@ -33,9 +32,9 @@ def create_app(memory: Memory, api_key: str | None = None, *, use_workers: bool 
         version=version("memory-service"),
         lifespan=lifespan,
         responses=PROBLEM_RESPONSES,
-        max_body_size=MOST_REQUEST_BYTES,
         redoc_url=None,
     )
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
     app.add_middleware(AccessControl, api_key=api_key)
     handle_errors(app)
     app.include_router(documents.routes(memory, background), prefix="/v1")

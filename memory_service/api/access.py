@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from memory_service.api.problems import Problem
 
+MOST_REQUEST_BYTES = 64 << 20
 _OPEN_PATHS = ("/healthz", "/readyz")
 
 
@@ -18,13 +19,20 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def _too_large(request: Request) -> Problem | None:
+    """Starlette enforces the limit, but answers a declared length in plain text."""
+    if int(request.headers.get("content-length", 0)) <= MOST_REQUEST_BYTES:
+        return None
+    return Problem.of(413, f"A request holds {MOST_REQUEST_BYTES >> 20} MiB. Split the document.")
+
+
 class AccessControl:
     def __init__(self, app: ASGIApp, api_key: str | None) -> None:
         self._app, self._api_key = app, api_key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         guarded = scope["type"] == "http" and scope["path"] not in _OPEN_PATHS
-        if guarded and (problem := self._refusal(Request(scope))):
+        if guarded and (problem := self._refusal(request := Request(scope)) or _too_large(request)):
             challenge = {"WWW-Authenticate": "Bearer"} if problem.status == 401 else None
             await problem.response(challenge)(scope, receive, send)
         else:

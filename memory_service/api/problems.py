@@ -39,8 +39,12 @@ class Problem(BaseModel):
     @classmethod
     def from_error(cls, error: Exception) -> "Problem":
         if isinstance(error, RequestValidationError):
+            if isinstance(error.body, bytes):
+                return cls.of(415, "Send JSON, with the header 'Content-Type: application/json'.")
             return cls.of(422, explain(error.errors()))
         if isinstance(error, HTTPException):
+            if isinstance(error.__cause__, UnicodeError):
+                return cls.of(400, "The body is not UTF-8. Encode it as that.")
             return cls.of(error.status_code, error.detail)
         if isinstance(error, errors.MemoryServiceError):
             return cls.of(

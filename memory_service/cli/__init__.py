@@ -6,7 +6,7 @@ import click
 
 from memory_service.cli import diagnostics, documents, questions, serving
 from memory_service.cli.terminal import printable
-from state_engine.errors import InvalidInput, MemoryServiceError, NotFound
+from state_engine.errors import InvalidInput, MemoryServiceError, NotFound, WrongModel
 
 
 class _Commands(click.Group):
@@ -15,7 +15,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except MemoryServiceError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
-            ctx.exit(2 if isinstance(error, InvalidInput | NotFound) else 1)
+            ctx.exit(2 if isinstance(error, InvalidInput | NotFound | WrongModel) else 1)
 
 
 @click.group(

@@ -21,10 +21,13 @@ def _add(memory: "Memory", path: str) -> "Document":
         return memory.add(path, progress)
 
 
+def is_id(argument: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{16}", argument)) and not os.path.exists(argument)
+
+
 def resolve(memory: "Memory", file_or_id: str) -> str:
     """The id of a document, which is added first if it is a file."""
-    is_id = re.fullmatch("[0-9a-f]{16}", file_or_id) and not os.path.exists(file_or_id)
-    return file_or_id if is_id else _add(memory, file_or_id).id
+    return file_or_id if is_id(file_or_id) else _add(memory, file_or_id).id
 
 
 def _show(documents: list["Document"], as_json: bool) -> None:

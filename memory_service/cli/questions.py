@@ -1,11 +1,12 @@
 """ask and search."""
 
+import os
 import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memory_service.cli.documents import resolve
+from memory_service.cli.documents import is_id, resolve
 from memory_service.cli.options import json_option, option, with_memory
 from memory_service.cli.terminal import printable
 from memory_service.settings import DEFAULT_MAX_TOKENS
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 def _scope(memory: "Memory", targets: tuple[str, ...], question: str) -> list[str] | None:
     if not question.strip():  # said before indexing, which can take a while
         raise click.UsageError("The question is empty.")
+    if os.path.isfile(question) or (not targets and is_id(question)):
+        raise click.UsageError(f"Put a question after '{printable(question)}'.")
+    if len(targets) > 1 and not all(os.path.exists(each) or is_id(each) for each in targets):
+        raise click.UsageError("Some of these are not files or ids. Put the question in quotes.")
     return [resolve(memory, target) for target in targets] or None
 
 
@@ -54,7 +59,8 @@ def ask(
         return
     click.echo("" if event.found else "No answer was found. The nearest passages:")
     if event.steered:
-        click.secho("This answer was steered by signals.", fg="yellow")
+        missed = "" if event.signals_held else ", and some were too weak to give their token"
+        click.secho(f"This answer was steered by signals{missed}.", fg="yellow")
     for source in event.sources:
         _show_window(memory, source, f"state {source.state}")
     stages = " · ".join(f"{stage} {ms:.0f} ms" for stage, ms in event.timings_ms)

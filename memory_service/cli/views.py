@@ -7,6 +7,7 @@ from itertools import groupby
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -15,6 +16,11 @@ from memory_service.cli.terminal import printable
 from memory_service.diagnostics.replies import Audit, Injection, Model, Signals
 
 _SHADES = " ░▒▓█"
+_ORIGINS = {
+    "document": "Its words came from the document, which does not show that it is right.",
+    "weights": "It came from the model's weights, so the sentence below played little part.",
+    "signals": "It was steered by signals.",
+}
 
 
 def _print(*items: object) -> None:
@@ -66,17 +72,14 @@ def _audit(audit: Audit) -> None:
     top = audit.top
     _print(f"Answer: {audit.answer.strip()}  (probability {audit.probability:.3f})")
     if audit.origin:
-        origin = {"weights": "the model's weights", "document": "the document"}.get(audit.origin)
-        _print(
-            f"It came from {origin or 'signals: it was steered'}. Without the windows its "
-            f"probability is {audit.probability_without_windows:.3g}."
-        )
+        _print(_ORIGINS[audit.origin])
+        _print(f"Without the windows, its probability is {audit.probability_without_windows:.3g}.")
     place = "the prompt" if top.document is None else f"window {top.window} of {top.document}"
     _print(
         f"Carried by layer {top.layer}, head {top.head}, from {place}, "
         f"characters {top.start}-{top.end}:"
     )
-    _print(f"  {top.text}\n")
+    _print(Padding.indent(Text(printable(top.text)), 2))
 
     totals = [Counter[str]() for _ in audit.tokens]
     for token, total in zip(audit.tokens, totals, strict=True):
@@ -94,7 +97,15 @@ def _audit(audit: Audit) -> None:
     strongest = sorted(audit.source_tokens, key=lambda token: -token.logit)[:8]
     _table(
         ("Source token", "In", "At", "Logit"),
-        [(repr(t.text), t.source, "" if t.start is None else t.start, t.logit) for t in strongest],
+        [
+            (
+                repr(t.text),
+                f"{t.source} {t.window}".removesuffix(" None"),
+                "" if t.start is None else t.start,
+                t.logit,
+            )
+            for t in strongest
+        ],
     )
     if audit.tokens[0].promotes:
         _table(
@@ -122,7 +133,7 @@ def _ablation(ablation: Ablation) -> None:
             *((kind, named(e.removed), e.probability, e.change) for kind, e in effects),
         ],
     )
-    _print(f"Without the chosen ones, the answer is {ablation.new_answer!r}")
+    _print(f"Without the chosen ones, the answer begins {ablation.new_answer!r}")
 
 
 @show.register
@@ -168,7 +179,7 @@ def _lens(lens: Lens) -> None:
                 each.layer,
                 _candidates(each.top_tokens[:2]),
                 each.rank,
-                *(f"{path.projections[each.layer]:.0f}" for path in lens.paths),
+                *(round(path.projections[each.layer]) for path in lens.paths),
             )
             for each in lens.layers
         ],

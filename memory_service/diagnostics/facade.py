@@ -22,6 +22,7 @@ from memory_service.arguments import (
     Question,
     SignalDigits,
     TokenChoice,
+    TokenIndex,
     checked,
 )
 from memory_service.diagnostics.replies import Audit, Injection, Model, Signals
@@ -70,6 +71,8 @@ class Diagnostics:
         subject = self._subject(prompt, answer_id)
         rival_token = None if rival is None else subject.context.token(rival)
         tokens = subject.answer_tokens(answer, max_tokens)
+        if tokens == [rival_token]:
+            raise InvalidInput("The rival is the answer's own token. Name another.")
         return audit(subject, tokens, rival_token, head, token, check, max_parts)
 
     @_on_the_model
@@ -169,13 +172,16 @@ class Diagnostics:
         from interp.transplant import transplant
         from memory_service.diagnostics.subjects import boundary_residual
 
+        stored_at = self.parts.engine.boundary_layer
+        if positions == "boundary" and layer not in (None, stored_at):
+            raise InvalidInput(f"Boundary residuals enter layer {stored_at}. Leave 'layer' out.")
         subject = self._subject(prompt, answer_id)
         source = self._subject(donor, donor_answer_id, "donor or donor_answer_id")
         return transplant(
             subject.context,
             source.context,
             boundary_residual(self.parts, source),
-            self.parts.engine.boundary_layer if layer is None else layer,
+            stored_at if layer is None else layer,
             positions if isinstance(positions, str) else list(positions),
             max_tokens,
             sweep,
@@ -189,7 +195,7 @@ class Diagnostics:
         *,
         prompt: Passage | None = None,
         answer: Question | None = None,
-        token: int = 0,
+        token: TokenIndex = 0,
         paths: Annotated[tuple[TokenChoice, ...], Field(max_length=32)] = (),
     ) -> Lens:
         """Shows the top tokens at every layer, where one of the answer's tokens is predicted."""
@@ -207,7 +213,7 @@ class Diagnostics:
         *,
         prompt: Passage | None = None,
         answer: Question | None = None,
-        token: int = 0,
+        token: TokenIndex = 0,
     ) -> Depth:
         """Gives each block's share of the residual's change, and the prediction if cut there."""
         from interp.lens import depth

@@ -10,7 +10,6 @@ from interp.injection import steering
 from interp.signal import parse_signals
 from memory_service.parts import Parts
 from memory_service.records import RETENTION_DAYS, AnswerRecord
-from memory_service.settings import DEFAULT_MAX_TOKENS
 from state_engine.errors import InvalidInput, NotFound, WrongModel
 
 
@@ -29,7 +28,7 @@ class Subject:
         return [token for token in tokens if token not in stop] or tokens
 
     def answer_up_to(self, answer: str | None, token: int) -> list[int]:
-        tokens = self.answer_tokens(answer, min(max(token, 0), DEFAULT_MAX_TOKENS) + 1)
+        tokens = self.answer_tokens(answer, token + 1)
         check_range("answer token", token, len(tokens))
         return tokens[: token + 1]
 
@@ -40,7 +39,7 @@ def open_subject(
     if prompt is not None and answer_id is None:
         return Subject(Context.bare(parts.engine, prompt), prompt)
     if prompt is not None or answer_id is None:
-        raise InvalidInput(f"Give either {names}, and not both.")
+        raise InvalidInput(f"Give either {names}, exactly one.")
 
     if (stored := parts.catalog.answer(answer_id)) is None:
         raise NotFound(

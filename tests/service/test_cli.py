@@ -73,6 +73,8 @@ def test_a_document_cannot_send_commands_to_the_terminal(run, tmp_path):
     [
         (["ask", EXAMPLE, ""], 2, "question is empty"),
         (["ask", "0123456789abcdef", "Why?"], 2, "No document has the id"),
+        (["ask", EXAMPLE], 2, "Put a question after"),
+        (["ask", EXAMPLE, "Who", "built", "it"], 2, "in quotes"),
         (["ask", "missing.txt", "Why?"], 2, "Cannot read 'missing.txt'"),
         (["add", sys.executable], 2, "binary file"),
         (["list", "--state-budget", "lots"], 2, "not a size"),

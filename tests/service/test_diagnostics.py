@@ -100,6 +100,8 @@ def test_a_steered_answer_is_marked_in_its_reply_and_its_audit(memory, answer):
     made = memory.signals(answer.id, answer="Captain Biscuit")
     steered = memory.ask(GULL, windows=3, signals=made.signals, layer=made.layer)
     assert (steered.steered, steered.answer.startswith("Captain Biscuit")) == (True, True)
+    assert steered.signals_held
+    assert memory.ask(GULL, signals=made.signals[:8] + "0" * 8, max_tokens=1).signals_held is False
     audit = memory.audit(steered.id)
     assert (audit.steered, audit.origin, audit.logprob_drift < 0.3) == (True, "signals", True)
     assert [p["logit"] > 1 for p in audit.tokens[0].parts if p["kind"] == "signal"] == [True]

@@ -8,6 +8,8 @@ from tests.models import EXAMPLE, READER
 from tests.servers import RedisServer, Service, wait_until
 from tests.service.conftest import GULL, STEPS
 
+JSON = {"Content-Type": "application/json"}
+
 
 @pytest.fixture(scope="module")
 def redis(tmp_path_factory):
@@ -94,6 +96,12 @@ def test_a_document_that_is_indexing_says_so(client):
         ("documents", {"files": {"other": ("a.txt", b"hi")}}, 422, "named 'file'"),
         ("documents", {"json": {"name": "a"}}, 422, "text"),
         ("documents", {"content": b"hi"}, 415, "multipart"),
+        ("documents", {"content": bytes(65 << 20)}, 413, "64 MiB"),
+        ("query", {"data": {"question": "a"}}, 415, "application/json"),
+        ("query", {"content": b"{'a': 1}", "headers": JSON}, 422, "not valid JSON"),
+        ("query", {"content": b'{"question": "\xe9"}', "headers": JSON}, 400, "UTF-8"),
+        ("query", {"content": rb'{"question": "\ud800"}', "headers": JSON}, 422, "question"),
+        ("audit", {"json": {"prompt": "a", "answer": "b", "rival": "b"}}, 422, "own token"),
         ("query", {"json": {"question": " "}}, 422, "question: it is empty"),
         ("query", {"json": {"question": "a", "document": "x"}}, 422, "document"),
         ("query", {"json": {"question": "a", "documents": ["x"]}}, 404, "'x'"),
