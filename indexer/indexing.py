@@ -43,7 +43,7 @@ class Indexer:
         text = self._catalog.read(document, TEXT).decode()
         offsets = token_offsets(text, self._tokenizer.token_starts)
         if record.status == "ready":  # keep its windows, and so their state
-            stored = DocumentIndex.unpack(document, text, self._catalog.read(document, INDEX))
+            stored = self._unpack(document, text)
             spans = [Span(*span) for span in stored.spans.tolist()]
         else:
             spans = cut_windows(text, offsets, self._window_tokens)
@@ -114,7 +114,12 @@ class Indexer:
         if cached is None or (cached[0] is not record and cached[0] != record):
             record = self.index(record.id, lambda *_: None)
             text = self._catalog.read(record.id, TEXT).decode()
-            index = DocumentIndex.unpack(record.id, text, self._catalog.read(record.id, INDEX))
+            index = self._unpack(record.id, text)
             cached = record, index
         self._loaded[record.id] = cached
         return cached[1]
+
+    def _unpack(self, document: str, text: str) -> DocumentIndex:
+        blob = self._catalog.read(document, INDEX)
+        # FAISS shares torch's OpenMP runtime, so it too must keep to the compute thread.
+        return self._compute.run(lambda: DocumentIndex.unpack(document, text, blob))
