@@ -54,9 +54,9 @@ def main() -> None:
                 document, {INDEX: packed}, status="ready", embedder=source.embedder
             )
 
-        before, started = psutil.Process().memory_info().rss, time.perf_counter()
+        started = time.perf_counter()
         memory.search("warm up")
-        loading, added = time.perf_counter() - started, psutil.Process().memory_info().rss - before
+        loading, resident = time.perf_counter() - started, psutil.Process().memory_info().rss
         score, reranking, whole = parts.router.reranker.score, [], []
 
         def timed_score(*pairs):
@@ -85,7 +85,8 @@ def main() -> None:
     row("With reranking, ms", milliseconds(whole))
     row("Dense recall@12 against exact search", f"{np.mean(recalls):.3f}")
     row("First search after a start", f"{loading:.1f} s")
-    row("Memory that the indexes add", f"{added / 1e6:.0f} MB")
+    row("Counted against --index-memory", f"{sum(each.size for each in indexes) / 1e6:.0f} MB")
+    row("The whole process, without the language model", f"{resident / 1e6:,.0f} MB")
 
 
 if __name__ == "__main__":
