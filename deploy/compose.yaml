@@ -57,7 +57,7 @@ services:
 
   redis:
     image: redis:7.4
-    # State takes half of maxmemory: 16 GB holds about 330,000 tokens of a document at 4 bits.
+    # State takes half of maxmemory: 16 GB holds about 300,000 tokens of a document at 4 bits.
     command:
       - redis-server
       - --appendonly

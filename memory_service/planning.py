@@ -15,7 +15,7 @@ from state_engine.linear import float_product, int8_product, packs_weights
 from state_engine.loading import check_supported
 from state_engine.state import state_bytes
 
-# Measured on prose and transcripts; see docs/performance.md.
+# Measured on a transcript. Long sentences overlap more, by up to a sixth.
 _WINDOW_FILL = 0.8  # a window's mean length, as a share of the longest
 _OVERLAP = 1.35  # tokens in windows for each token of the document
 _EFFICIENCY = 0.75  # the share of building that goes to matrix products

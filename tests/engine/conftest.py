@@ -17,6 +17,11 @@ def open_engine(model, precision="float32", codec="exact"):
     return Engine(Checkpoint(model), Hardware.choose(precision=precision), codec)
 
 
+def weights_folder(engine):
+    """Downloads them if need be."""
+    return engine.checkpoint.weight_files[0].parent
+
+
 def through_bytes(state):
     return WindowState.from_bytes(state.to_bytes())
 
@@ -40,5 +45,5 @@ def engine(request, model_named):
 @pytest.fixture(scope="package")
 def reference(engine):
     """The same model as transformers runs it, on the CPU."""
-    model = AutoModelForCausalLM.from_pretrained(engine.checkpoint.folder, dtype=torch.float32)
+    model = AutoModelForCausalLM.from_pretrained(weights_folder(engine), dtype=torch.float32)
     return model.requires_grad_(False)

@@ -5,14 +5,14 @@ from transformers import AutoModelForCausalLM
 from interp.anatomy import block_stages, sliding_windows
 from interp.context import Context
 from interp.lens import change_shares, depth, lens
-from tests.engine.conftest import open_engine
+from tests.engine.conftest import open_engine, weights_folder
 
 FRANCE = "The capital of France is"
 
 
 def test_the_lens_and_the_depth_profile_match_a_model_cut_short(engine):
     context = Context.bare(engine, FRANCE)
-    cut = AutoModelForCausalLM.from_pretrained(engine.checkpoint.folder, dtype=torch.float32)
+    cut = AutoModelForCausalLM.from_pretrained(weights_folder(engine), dtype=torch.float32)
     cut.get_decoder().layers = cut.get_decoder().layers[:2]
     with torch.no_grad():
         probability, token = cut(torch.tensor([context.prompt])).logits[0, -1].softmax(-1).max(0)
