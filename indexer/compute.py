@@ -12,6 +12,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]  # windows done, and in all; it may raise to stop the work
 
 
 class _GaveWay(Exception):

@@ -2,18 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from indexer.catalog import INDEX, TEXT, WINDOW_KEYS, Catalog, DocumentRecord
-from indexer.compute import Compute
+from indexer.compute import Compute, Progress
 from indexer.document_index import DocumentIndex, embed_in_batches, pack_index
 from indexer.encoders import Embedder
 from indexer.keys import window_key
 from indexer.windows import Span, cut_windows, token_offsets
 from state_engine.errors import InvalidInput, NotReady
 from state_engine.tokenizer import TextTokenizer
-
-Progress = Callable[[int, int], None]  # done, total; it may raise to stop the work
 
 _SECONDS_BETWEEN_REPORTS = 0.5
 

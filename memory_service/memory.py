@@ -1,12 +1,13 @@
 """The facade that every front calls."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from indexer.catalog import TEXT, DocumentRecord
 from indexer.cleanup import check_not_removed, remove_orphans
+from indexer.compute import Progress
 from indexer.keys import state_key
 from indexer.reading import decode_file
 from indexer.warming import build_all
@@ -28,8 +29,6 @@ from memory_service.records import Steering
 from memory_service.replies import Answer, Document, Event, SearchResult, whole
 from memory_service.settings import DEFAULT_MAX_TOKENS, Settings
 from state_engine.errors import InvalidInput, StoreError
-
-Progress = Callable[[int, int], None]  # windows done, windows in all
 
 
 def _silent(done: int, total: int) -> None:
