@@ -80,7 +80,7 @@ class States:
         return self._engine.capture(self.prefix, self._engine.prompt.window(text), give_way)
 
     def _pack(self, state: WindowState) -> bytes:
-        return state.to_bytes(engine=f"in-process {self._engine.hardware.precision}")
+        return state.to_bytes(engine=self._engine.name)
 
     def _find(self, key: str) -> WindowState | None:
         try:

@@ -40,7 +40,7 @@ class Parts:
         self.lock = threading.RLock()
         budget = settings.state_budget_bytes
         self.catalog = Catalog(open_documents(str(settings.store)))
-        self.state_store = open_states(str(settings.state_store or settings.store), budget)
+        self.state_store = open_states(settings.state_location, budget)
         self.compute = Compute()
         # With vLLM, only diagnostics run the language model here, and questions need not wait.
         self.routing = Compute() if settings.vllm_url else self.compute

@@ -80,9 +80,7 @@ class Pipeline:
         self.read_mode  # noqa: B018
 
     def search(self, query: str, documents: list[str] | None, k: int) -> SearchResult:
-        indexes, skipped = self._scope(documents)
-        hits = self._compute.run(lambda: self._router.search(query, indexes, k))
-        return SearchResult(windows=[Window(**vars(hit)) for hit in hits], skipped=skipped)
+        return self._route(query, *self._scope(documents), k)
 
     def answer(
         self,
@@ -92,16 +90,24 @@ class Pipeline:
         windows: int | None = None,
         steer: Steering | None = None,
     ) -> Generator[Event, None, None]:
-        self._scope(documents)  # a wrong id should not wait for the weights to load
+        started = time.perf_counter()
+        scope = self._scope(documents)  # first: a wrong id should not wait for the weights to load
+        scope_seconds = time.perf_counter() - started
         self.prepare()
         reader = self._local if steer else self._reader  # vLLM has no way to steer
         reader.prepare()
         started = time.perf_counter()
-        found = self.search(question, documents, windows or 2 * _MOST_WINDOWS)
+        found = self._route(question, *scope, windows or 2 * _MOST_WINDOWS)
         if windows is None:
             found.windows = choose_windows(found.windows)
-        route_seconds = time.perf_counter() - started
+        route_seconds = scope_seconds + time.perf_counter() - started
         yield from reader.schedule(self._read(question, found, max_tokens, steer, route_seconds))
+
+    def _route(
+        self, query: str, indexes: list[DocumentIndex], skipped: list[str], k: int
+    ) -> SearchResult:
+        hits = self._compute.run(lambda: self._router.search(query, indexes, k))
+        return SearchResult(windows=[Window(**vars(hit)) for hit in hits], skipped=skipped)
 
     def _scope(self, documents: list[str] | None) -> tuple[list[DocumentIndex], list[str]]:
         """The indexes to search, and the ids of the documents that cannot be searched yet."""

@@ -58,7 +58,7 @@ class LocalReader:
 
     def __init__(self, engine: Engine, states: States, compute: Compute) -> None:
         self._engine, self.states, self._compute = engine, states, compute
-        self.name = f"in-process {engine.hardware.precision}"
+        self.name = engine.name
         self.on_cpu = engine.hardware.device.type == "cpu"
 
     @cached_property

@@ -50,6 +50,14 @@ class Settings:
                 f"not {self.window_tokens}."
             )
 
+    def check_workers_can_share(self) -> None:
+        if "://" not in self.store:
+            raise InvalidInput("Workers share their queue through Redis. Give --store a Redis URL.")
+
+    @property
+    def state_location(self) -> str:
+        return str(self.state_store or self.store)
+
     @property
     def state_budget_bytes(self) -> int | None:
         return None if self.state_budget is None else parse_size(self.state_budget)

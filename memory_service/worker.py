@@ -14,7 +14,7 @@ from saq.queue.redis import RedisQueue
 from indexer.stores.redis_server import Server
 from memory_service.jobs import KINDS, POLL_SECONDS, RETRY_SECONDS, Jobs, Kind
 from memory_service.memory import Memory
-from state_engine.errors import InvalidInput, StoreError
+from state_engine.errors import StoreError
 
 _TAG = "{memory-service-jobs}"  # keeps all of the queue's keys on one node of a cluster
 _HEARTBEAT_SECONDS = 10  # a job that is silent for this long goes to another worker
@@ -29,8 +29,7 @@ class _Worker(Worker[Any]):
 
 def work(memory: Memory) -> None:
     store = memory.parts.settings.store
-    if "://" not in store:
-        raise InvalidInput("Workers share their queue through Redis. Give --store a Redis URL.")
+    memory.parts.settings.check_workers_can_share()
     memory.parts.pipeline.prepare()
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -26,6 +26,7 @@ class Engine:
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware, codec: str) -> None:
         check_supported(checkpoint)
         self.checkpoint, self.hardware, self.codec = checkpoint, hardware, codec
+        self.name = f"in-process {hardware.precision}"
         self.tokenizer = TextTokenizer(checkpoint)
         self.prompt = Prompt(self.tokenizer)
         self.config: Any = checkpoint.config.get_text_config()

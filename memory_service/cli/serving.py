@@ -29,8 +29,8 @@ def serve(memory: "Memory", host: str, port: int, api_key: str | None, use_worke
     from memory_service.api import create_app
     from memory_service.api.access import is_loopback
 
-    if use_workers and "://" not in memory.parts.settings.store:
-        raise InvalidInput("Workers share their queue through Redis. Give --store a Redis URL.")
+    if use_workers:
+        memory.parts.settings.check_workers_can_share()
     if not api_key and not is_loopback(host):
         raise InvalidInput(
             f"Anyone who reaches {host} could read your documents. Set MEMORY_SERVICE_API_KEY."
@@ -66,7 +66,7 @@ def vllm(
 ) -> None:
     """Start the `vllm serve` that matches these settings."""
     command = [*serve_command(settings, vllm_executable, vllm_host, vllm_port), *more]
-    variable, store = "MEMORY_SERVICE_STATE_STORE", settings.state_store or settings.store
+    variable, store = "MEMORY_SERVICE_STATE_STORE", settings.state_location
     if only_print:
         click.echo(f"{variable}={shlex.quote(store)} {shlex.join(command)}")
         return

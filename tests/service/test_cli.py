@@ -80,6 +80,8 @@ def test_a_document_cannot_send_commands_to_the_terminal(run, tmp_path):
         (["list", "--state-budget", "lots"], 2, "not a size"),
         (["list", "--store", EXAMPLE], 1, "writable folder"),
         (["list", "--store", f"redis://127.0.0.1:{free_port()}"], 1, "Cannot use Redis"),
+        (["worker"], 2, "a Redis URL"),
+        (["serve", "--use-workers"], 2, "a Redis URL"),
         (["serve", "--host", "0.0.0.0"], 2, "MEMORY_SERVICE_API_KEY"),
     ],
 )
