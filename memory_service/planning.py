@@ -11,7 +11,7 @@ from memory_service.settings import CHOICES, Settings
 from state_engine.checkpoint import Checkpoint
 from state_engine.geometry import kv_shape, skeleton
 from state_engine.hardware import Hardware
-from state_engine.linear import float_product, int8_product, packs_weights
+from state_engine.linear import float_product, int8_product, packs_weights, quantise
 from state_engine.loading import check_supported
 from state_engine.state import state_bytes
 
@@ -54,8 +54,10 @@ def estimate(settings: Settings, tokens: int) -> Plan:
 def _seconds_per_weight(hardware: Hardware, rows: int, width: int) -> float:
     """Times one of the model's matrix products on this machine."""
     weight = torch.randn(2 * width, width).to(hardware.device, hardware.dtype)
-    if packs_weights(hardware):
-        product = (int8_product if hardware.int8 else float_product)(weight, None)
+    if hardware.int8:
+        product = int8_product(quantise(weight), None)
+    elif packs_weights(hardware):
+        product = float_product(weight, None)
     else:
         product = partial(torch.nn.functional.linear, weight=weight)
     inputs, times = torch.randn(rows, width).to(weight), []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ Product = Callable[[Tensor], Tensor]  # [..., inputs] -> [..., outputs]
 
 _TYPICAL_ROWS = 64  # oneDNN picks the packed layout for this many tokens
 _ROTATION_BLOCK = 128
+_INTEGER_OF_SIZE = {2: torch.int16, 4: torch.int32}
 
 
 def packs_weights(hardware: Hardware) -> bool:
@@ -23,9 +25,9 @@ def packs_weights(hardware: Hardware) -> bool:
     )
 
 
-def float_product(weight: Tensor, bias: Tensor | None) -> Product:
+def float_product(weight: Tensor, bias: Tensor | None, activation: str = "none") -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, activation, [], "none")
 
 
 @cache
@@ -37,41 +39,62 @@ def _hadamard(size: int, dtype: torch.dtype) -> Tensor:
     return matrix
 
 
-def int8_product(weight: Tensor, bias: Tensor | None) -> Product:
-    """Weights are quantised per output and activations per token, with no calibration data.
+class Int8Weights(NamedTuple):
+    packed: Tensor
+    scales: Tensor  # [outputs]
+
+
+def int8_recipe() -> tuple[int, int]:
+    """The weights' largest level, and the size of the rotation."""
+    # Without VNNI, oneDNN adds pairs of products in 16 bits, which full-range weights overflow.
+    return 127 if cpu_has("avx512_vnni", "avx_vnni") else 63, _ROTATION_BLOCK
+
+
+def _rotated(rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
+    """Gives the rotated rows, as float32 within ±levels, and each row's step.
 
     A few channels of a language model's activations dwarf the rest and would use up the eight
     bits. Rotating both sides by a Hadamard matrix spreads them out and leaves the product as it is.
     """
-    outputs, inputs = weight.shape
-    block = math.gcd(inputs, _ROTATION_BLOCK)
-    rotation = _hadamard(block, weight.dtype)
+    width = rows.shape[-1]
+    block = math.gcd(width, _ROTATION_BLOCK)
+    rotated = (rows.reshape(-1, block) @ _hadamard(block, rows.dtype)).view(-1, width)
+    # Floats without their sign compare as integers do, and those reduce three times as fast.
+    bits = _INTEGER_OF_SIZE[rows.itemsize]
+    largest = (rotated.view(bits) & torch.iinfo(bits).max).amax(1, keepdim=True).view(rows.dtype)
+    step = largest.clamp_min_(1e-20).div_(levels - 0.5)
+    return rotated.float().div_(step.float()), step
 
-    def rotate(rows: Tensor, levels: int) -> tuple[Tensor, Tensor]:
-        """Gives the rotated rows, as float32 within ±levels, and each row's step."""
-        rotated = (rows.reshape(-1, block) @ rotation).view(-1, inputs)
-        step = rotated.abs().amax(1, keepdim=True).clamp_min_(1e-20).div_(levels - 0.5)
-        return rotated.float().div_(step.float()), step
 
-    # Without VNNI, oneDNN adds pairs of products in 16 bits, which full-range weights overflow.
-    levels = 127 if cpu_has("avx512_vnni", "avx_vnni") else 63
-    integers = torch.empty(outputs, inputs, dtype=torch.int8)
-    scales = torch.empty(outputs)
+def pack_integers(integers: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.onednn.qlinear_prepack(integers, [_TYPICAL_ROWS, integers.shape[1]])
+    return packed
+
+
+def quantise(weight: Tensor) -> Int8Weights:
+    """Per output, with no calibration data."""
+    (outputs, inputs), (levels, block) = weight.shape, int8_recipe()
+    integers, scales = torch.empty(outputs, inputs, dtype=torch.int8), torch.empty(outputs)
     for start in range(0, outputs, 128):  # pieces that stay in the processor's cache
-        scaled, step = rotate(weight[start : start + 128], levels)
+        scaled, step = _rotated(weight[start : start + 128], levels)
         integers[start : start + 128] = scaled.round_()
-        scales[start : start + 128] = step[:, 0].float() / block
-    packed = torch.ops.onednn.qlinear_prepack(integers, [_TYPICAL_ROWS, inputs])
-    zero_points = torch.zeros(outputs, dtype=torch.int64)
+        scales[start : start + 128] = step[:, 0].float() / math.gcd(inputs, block)
+    return Int8Weights(pack_integers(integers), scales)
+
+
+def int8_product(weights: Int8Weights, bias: Tensor | None) -> Product:
+    """Activations are quantised per token, so a token's result does not depend on its batch."""
+    zero_points = torch.zeros(len(weights.scales), dtype=torch.int64)
 
     def product(x: Tensor) -> Tensor:
-        scaled, step = rotate(x, 127)
-        unsigned = scaled.add_(128.5).to(torch.uint8)
+        scaled, step = _rotated(x, 127)
+        # Adding 2^23 rounds, and leaves the integer in the float's lowest byte.
+        unsigned = scaled.add_(2.0**23 + 128).view(torch.int32).to(torch.uint8)
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, packed, scales, zero_points, None, 1.0, 0, x.dtype, "none", [], ""
+            unsigned, 1.0, 128, *weights, zero_points, None, 1.0, 0, x.dtype, "none", [], ""
         )
-        y = y.mul_(step) if bias is None else torch.addcmul(bias, y, step)
-        return y.view(*x.shape[:-1], outputs)
+        y = y.mul_(step) if bias is None else torch.addcmul(bias, y, step, out=y)
+        return y.view(*x.shape[:-1], -1)
 
     return product
 

@@ -13,11 +13,14 @@ from state_engine.errors import ModelError
 from state_engine.hardware import Hardware
 from state_engine.linear import (
     PackedLinear,
+    Product,
     float_product,
     int8_product,
     packs_weights,
+    quantise,
     split_product,
 )
+from state_engine.weight_cache import WeightCache
 
 _MODEL_TYPES = ("gemma3", "gemma3_text", "llama", "mistral", "qwen2", "qwen3")
 # The others change their frequencies with the text's length, so stored keys could not be moved.
@@ -102,23 +105,31 @@ def _pack_blocks(decoder: Any, checkpoint: Checkpoint, hardware: Hardware) -> No
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 locations[key.rpartition("model.layers.")[2]] = path, key
 
-    def read(name: str) -> Tensor:
-        # A mapping of its own is released after packing; the model's would stay resident.
-        path, key = locations[name]
-        with safe_open(path, "pt") as file:
-            weight: Tensor = file.get_tensor(key)
-        return weight.to(hardware.dtype)
+    def read(names: list[str]) -> Tensor:
+        weights = []
+        for path, key in map(locations.__getitem__, names):
+            # A mapping of its own is released after packing; the model's would stay resident.
+            with safe_open(path, "pt") as file:
+                weights.append(file.get_tensor(key).to(hardware.dtype))
+        return torch.cat(weights) if len(weights) > 1 else weights[0]
 
-    make_product = int8_product if hardware.int8 else float_product
+    cache = WeightCache(checkpoint.fingerprint, hardware.dtype)
+
+    def product_of(names: list[str], shape: tuple[int, int], bias: Tensor | None) -> Product:
+        if not hardware.int8:
+            return float_product(read(names), bias)
+        return int8_product(cache.get(names[0], shape, lambda: quantise(read(names))), bias)
+
     for index, block in enumerate(decoder.layers):
         for names in _PROJECTIONS:
             linears: list[nn.Linear] = [block.get_submodule(name) for name in names]
-            weights = [read(f"{index}.{name}.weight") for name in names]
+            widths = [each.out_features for each in linears]
             biases = [each.bias.to(hardware.dtype) for each in linears if each.bias is not None]
-            product = make_product(
-                torch.cat(weights) if len(weights) > 1 else weights[0],
+            product = product_of(
+                [f"{index}.{name}.weight" for name in names],
+                (sum(widths), linears[0].in_features),
                 torch.cat(biases) if biases else None,
             )
-            parts = split_product(product, [each.out_features for each in linears])
+            parts = split_product(product, widths)
             for name, linear, part in zip(names, linears, parts, strict=True):
                 block.set_submodule(name, PackedLinear(linear, part))

@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pytest
 import safetensors.torch
+import torch
 import transformers
 
+from state_engine import weight_cache
 from state_engine.errors import ModelError
 from state_engine.hardware import cpu_has
+from state_engine.linear import int8_product, quantise
 from tests.engine.conftest import open_engine
 from tests.models import RANDOM, save_random_model
 from tests.servers import COMMAND
@@ -90,8 +93,25 @@ linear.cpu_has = lambda *_: False
 weight, bias, x = torch.randn(96, 512), torch.randn(96), torch.randn(9, 512)
 x[:, 7] *= 40
 exact = x @ weight.T + bias
-assert (linear.int8_product(weight, bias)(x) - exact).norm() < 0.025 * exact.norm()
+assert (linear.int8_product(linear.quantise(weight), bias)(x) - exact).norm() < 0.025 * exact.norm()
 """
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     root = Path(__file__).parents[2]
     assert subprocess.run([sys.executable, "-c", script], env=environment, cwd=root).returncode == 0
+
+
+@pytest.mark.skipif(not cpu_has("avx2"), reason="needs an x86 processor")
+def test_packed_weights_are_kept_and_a_truncated_file_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(weight_cache.constants, "HF_ASSETS_CACHE", str(tmp_path))
+    weight, x, made = torch.randn(1000, 640), torch.randn(5, 640), []
+
+    def product(model="a"):
+        cache = weight_cache.WeightCache(model, weight.dtype)
+        weights = cache.get("up", (1000, 640), lambda: made.append(model) or quantise(weight))
+        return int8_product(weights, None)(x)
+
+    first = product()
+    assert (product().equal(first), made) == (True, ["a"])
+    (kept,) = tmp_path.rglob("up-*")
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert (product().equal(first), product("b").equal(first), made) == (True, True, list("aab"))
