@@ -15,7 +15,8 @@ from benchmarks.report import command_line, header, milliseconds, row
 from benchmarks.scoring import read_questions
 from indexer.catalog import INDEX
 from indexer.dense import exact
-from indexer.document_index import Layout, pack_index
+from indexer.document_index import Layout, StoredIndex
+from indexer.lexical import Postings
 from memory_service import Memory
 
 DOCUMENTS, TOKENS = 1000, 10_000
@@ -48,7 +49,8 @@ def main() -> None:
             vectors += chance.normal(0, 0.01, vectors.shape)
             faiss.normalize_L2(vectors)
             layout = Layout(text, spans - spans[0, 0], [""] * count, [None] * count, ["en"])
-            packed, document = pack_index(layout, vectors), memory.submit(str(number), text).id
+            packed = StoredIndex(layout, vectors, Postings.build(layout.passages())).to_bytes()
+            document = memory.submit(str(number), text).id
             parts.catalog.update(
                 document, {INDEX: packed}, status="ready", embedder=parts.router.embedder.identity
             )

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from indexer.document_index import embed_in_batches
 from indexer.encoders import Embedder
 from indexer.lexical import Postings, bm25
 from indexer.windows import token_offsets
@@ -25,7 +24,7 @@ class StockRetrieval:
             text[offsets[first] : offsets[min(first + _CHUNK_TOKENS, len(offsets) - 1)]]
             for first in range(0, len(offsets) - 1, _CHUNK_TOKENS - _OVERLAP)
         ]
-        self._vectors = embed_in_batches(self._chunks, embedder.embed_windows, lambda _: None)
+        self._vectors = embedder.embed_windows(self._chunks)
         self._postings = Postings.build(self._chunks)
 
     def retrieve(self, question: str) -> list[str]:

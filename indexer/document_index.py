@@ -3,9 +3,8 @@
 import json
 import sys
 import zlib
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import faiss
 import numpy as np
@@ -13,22 +12,8 @@ import safetensors.numpy
 
 from indexer.language import languages_of
 from indexer.lexical import Postings
-from indexer.outline import Outline, passage_of, unwrap
-from indexer.windows import cut_windows
-
-_BATCH = 8
-
-
-def embed_in_batches(
-    texts: Sequence[str], embed: Callable[[list[str]], np.ndarray], on_batch: Callable[[int], None]
-) -> np.ndarray:
-    """Batches texts of like length, to waste little on padding. Reports how many are done."""
-    order = np.argsort([len(text) for text in texts], kind="stable")
-    batches = []
-    for start in range(0, len(texts), _BATCH):
-        batches.append(embed([texts[index] for index in order[start : start + _BATCH]]))
-        on_batch(min(start + _BATCH, len(texts)))
-    return np.concatenate(batches)[order.argsort()]
+from indexer.outline import Outline, passage_of
+from indexer.recutting import Cut
 
 
 @dataclass(frozen=True)
@@ -42,12 +27,11 @@ class Layout:
     languages: list[str]  # the commonest first
 
     @classmethod
-    def of(cls, text: str, token_offsets: np.ndarray, window_tokens: int) -> Self:
-        outline = Outline(text)
-        spans = cut_windows(unwrap(text), token_offsets, window_tokens, outline.breaks)
-        contexts = [outline.context(span.start) for span in spans]
-        headings = [outline.heading(span.end - 1) for span in spans]
-        return cls(text, np.array(spans, np.int64), contexts, headings, languages_of(text))
+    def of(cls, cut: Cut, outline: Outline) -> Self:
+        starts, ends = cut.spans.T.tolist()
+        contexts = list(map(outline.context, starts))
+        headings = [outline.heading(end - 1) for end in ends]
+        return cls(cut.text, cut.spans, contexts, headings, languages_of(cut.text))
 
     def passage(self, first: int, last: int | None = None) -> str:
         """Of one window, or of a run of them."""
@@ -58,19 +42,26 @@ class Layout:
         return list(map(self.passage, range(len(self.spans))))
 
 
-def pack_index(layout: Layout, vectors: np.ndarray) -> bytes:
-    labels = json.dumps([layout.contexts, layout.headings, layout.languages]).encode()
-    arrays: dict[str, np.ndarray] = {
-        "spans": layout.spans,
-        "labels": np.frombuffer(labels, np.uint8),
-        "vectors": vectors.astype(np.float16),
-    }
-    postings = Postings.build(layout.passages(), layout.languages[0])
-    return safetensors.numpy.save(arrays | vars(postings))
+class StoredIndex(NamedTuple):
+    layout: Layout
+    vectors: np.ndarray  # [windows, width]
+    postings: Postings
 
+    def to_bytes(self) -> bytes:
+        layout = self.layout
+        labels = json.dumps([layout.contexts, layout.headings, layout.languages]).encode()
+        arrays: dict[str, np.ndarray] = {
+            "spans": layout.spans,
+            "labels": np.frombuffer(labels, np.uint8),
+            "vectors": self.vectors.astype(np.float16, copy=False),
+        }
+        return safetensors.numpy.save(arrays | vars(self.postings))
 
-def stored_vectors(blob: bytes) -> np.ndarray:
-    return safetensors.numpy.load(blob)["vectors"]
+    @classmethod
+    def from_bytes(cls, text: str, blob: bytes) -> Self:
+        arrays = safetensors.numpy.load(blob)
+        layout = Layout(text, arrays.pop("spans"), *json.loads(arrays.pop("labels").tobytes()))
+        return cls(layout, arrays.pop("vectors"), Postings(**arrays))
 
 
 @dataclass(frozen=True)
@@ -83,13 +74,17 @@ class DocumentIndex(Layout):
 
     @classmethod
     def unpack(cls, document: str, text: str, blob: bytes) -> Self:
-        arrays = safetensors.numpy.load(blob)
-        spans, stored = arrays.pop("spans"), arrays.pop("vectors")
-        contexts, headings, languages = json.loads(arrays.pop("labels").tobytes())
+        layout, stored, postings = StoredIndex.from_bytes(text, blob)
         vectors = faiss.IndexScalarQuantizer(
             stored.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
         )
         vectors.add(stored.astype(np.float32))
         size = len(blob) + sys.getsizeof(text)
-        layout = text, spans, contexts, headings, languages
-        return cls(*layout, document, zlib.crc32(blob), vectors, Postings(**arrays), size)
+        return cls(
+            **vars(layout),
+            id=document,
+            version=zlib.crc32(blob),
+            vectors=vectors,
+            postings=postings,
+            size=size,
+        )

@@ -1,8 +1,9 @@
 """The small models that route: an embedder, a reranker, and a locator of answers."""
 
 import json
-from collections.abc import Sequence
-from functools import cached_property
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +16,19 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
+from indexer.encoder_layers import pack_encoder
 from state_engine.cancelling import check_not_cancelled
+from state_engine.capturing import batches_of_equal_length
 from state_engine.checkpoint import Checkpoint
 from state_engine.errors import ModelError
 from state_engine.hardware import Hardware
-from state_engine.linear import PackedLinear, float_product, packs_weights
+from state_engine.linear import packs_weights
 from state_engine.loading import from_pretrained
 
 _MOST_TOKENS = 512
-_PAD_TO = 16  # few distinct shapes means few kernels to compile
+_SORTED_AT_ONCE = 2048  # windows
+_LEAST_BATCH_TOKENS = 1024
+_PAD_TO = 8  # few distinct shapes means few kernels to compile
 _MOST_SPAN_TOKENS, _MOST_ADDED_TOKENS = 30, 10
 _RIVAL_SPANS, _LEAST_RIVAL_SHARE = 10, 0.05
 # The default models are fixed, so that every process routes alike.
@@ -39,6 +44,7 @@ class _Encoder:
     """Fetches and loads on first use."""
 
     _loader: Any
+    _takes_first_token: Any = False
 
     def __init__(self, name: str, hardware: Hardware) -> None:
         self._name, self._hardware = name, Hardware(hardware.device, hardware.dtype)
@@ -74,16 +80,11 @@ class _Encoder:
             raise self._unusable(f"it lacks the weight {min(missing)}")
         model.requires_grad_(False).to(self._hardware.device)
         if packs_weights(self._hardware):
-            for name, module in list(model.base_model.named_modules()):
-                if isinstance(module, nn.Linear):
-                    product = float_product(module.weight, module.bias)
-                    model.base_model.set_submodule(name, PackedLinear(module, product))
+            pack_encoder(model.base_model, only_first_token=self._takes_first_token)
         return model
 
-    def _run(self, texts: Sequence[str] | Sequence[tuple[str, str]]) -> tuple[list[Encoding], Any]:
+    def _run(self, rows: Sequence[Encoding]) -> Any:
         check_not_cancelled()
-        # One at a time: the tokenizer's own threads would contend with the model's.
-        rows = [self._tokenizer.encode(*([t] if isinstance(t, str) else t)) for t in texts]
         config, length = self.model.config, -(-max(map(len, rows)) // _PAD_TO) * _PAD_TO
         for row in rows:
             row.pad(length, pad_id=config.pad_token_id or 0)
@@ -94,7 +95,7 @@ class _Encoder:
             name: torch.tensor([getattr(row, field) for row in rows], device=self._hardware.device)
             for name, field in fields.items()
         }
-        return rows, self.model(**inputs)
+        return self.model(**inputs)
 
     def _unusable(self, cause: str) -> ModelError:
         return ModelError(
@@ -109,10 +110,27 @@ class Embedder(_Encoder):
 
     def embed_query(self, query: str) -> np.ndarray:
         """[1, width], of unit length."""
-        return self._embed([self._prompts.get("query", "") + query])
+        return self._embed([self._tokenizer.encode(self._prompts.get("query", "") + query)])
 
-    def embed_windows(self, texts: Sequence[str]) -> np.ndarray:
-        return self._embed([self._prompts.get("document", "") + text for text in texts])
+    def embed_windows(
+        self,
+        texts: Sequence[str],
+        run: Callable[[Callable[[], np.ndarray]], np.ndarray] = operator.call,
+        report: Callable[[int], object] = bool,
+    ) -> np.ndarray:
+        """`run` is given the model's work, a batch at a time, and `report` how many are done."""
+        vectors: dict[int, np.ndarray] = {}
+        prompt = self._prompts.get("document", "")
+        at_once = max(_LEAST_BATCH_TOKENS, self._hardware.batch_tokens)
+        for first in range(0, len(texts), _SORTED_AT_ONCE):
+            block = [prompt + text for text in texts[first : first + _SORTED_AT_ONCE]]
+            rows = self._tokenizer.encode_batch_fast(block)
+            padded = [-(-len(row) // _PAD_TO) * _PAD_TO for row in rows]
+            for batch in batches_of_equal_length(padded, at_once):
+                embedded = run(partial(self._embed, [rows[index] for index in batch]))
+                vectors.update(zip((first + index for index in batch), embedded, strict=True))
+                report(len(vectors))
+        return np.stack([vectors[index] for index in range(len(texts))])
 
     @cached_property
     def _prompts(self) -> dict[str, str]:
@@ -127,9 +145,8 @@ class Embedder(_Encoder):
         return json.loads(path.read_bytes()) if path.exists() else {}
 
     @torch.inference_mode()
-    def _embed(self, texts: Sequence[str]) -> np.ndarray:
-        rows, output = self._run(texts)
-        hidden = output.last_hidden_state  # [texts, tokens, width]
+    def _embed(self, rows: Sequence[Encoding]) -> np.ndarray:
+        hidden = self._run(rows).last_hidden_state  # [texts, tokens, width]
         if self._takes_first_token:
             pooled = hidden[:, 0].float()
         else:
@@ -140,10 +157,13 @@ class Embedder(_Encoder):
 
 class Reranker(_Encoder):
     _loader = AutoModelForSequenceClassification
+    _takes_first_token = True
 
     @torch.inference_mode()
     def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        scores: list[float] = self._run([(query, text) for text in texts])[1].logits[:, -1].tolist()
+        # One at a time: the tokenizer's own threads would contend with the model's.
+        rows = [self._tokenizer.encode(query, text) for text in texts]
+        scores: list[float] = self._run(rows).logits[:, -1].tolist()
         return scores
 
 
@@ -162,7 +182,8 @@ class Locator(_Encoder):
     @torch.inference_mode()
     def locate(self, question: str, text: str, barrier: int = 0) -> Located | None:
         """The span does not cross the offset `barrier`."""
-        (row,), output = self._run([(question, text)])
+        row = self._tokenizer.encode(question, text)
+        output = self._run([row])
         starts, ends = (each[0].float().cpu() for each in (output.start_logits, output.end_logits))
         in_text = torch.tensor([part == 1 for part in row.sequence_ids])
         if not in_text.any():

@@ -15,10 +15,12 @@ from indexer.catalog import (
     digest_of,
 )
 from indexer.compute import Compute, Progress
-from indexer.document_index import Layout, embed_in_batches, pack_index, stored_vectors
+from indexer.document_index import Layout, StoredIndex
 from indexer.encoders import Embedder
 from indexer.keys import window_key
-from indexer.windows import token_offsets
+from indexer.lexical import Postings
+from indexer.outline import Outline
+from indexer.recutting import Cut, cut_text
 from state_engine.errors import CorruptData, NotFound
 from state_engine.tokenizer import TextTokenizer
 
@@ -66,11 +68,14 @@ class Indexer:
                 raise CorruptData(f"The text of '{record.name}' is damaged. Add it again.")
             raise _Superseded
         window_tokens = record.window_tokens or self._window_tokens
-        offsets = token_offsets(text, self._tokenizer.token_starts)
-        layout = Layout.of(text, offsets, window_tokens)
+        before, old_keys = self._indexed_before(record)
+        was = Cut(before.layout.text, before.layout.spans, record.tokens) if before else None
+        outline = Outline(text)
+        cut = cut_text(text, outline.breaks, self._tokenizer.token_starts, window_tokens, was)
+        layout = Layout.of(cut, outline)
         passages = layout.passages()
         keys = [window_key(catalog.tenant, passage) for passage in passages]
-        vectors = self._known_vectors(record)
+        vectors = dict(zip(old_keys, before.vectors, strict=True)) if before else {}
         fresh = {key: text for key, text in zip(keys, passages, strict=True) if key not in vectors}
         reported = time.monotonic()
 
@@ -83,15 +88,19 @@ class Indexer:
                 if not is_still_wanted(now):
                     raise _Superseded
 
-        def embed(batch: list[str]) -> np.ndarray:
-            return self._compute.run(lambda: self.embedder.embed_windows(batch))
-
         if fresh:
             progress(0, len(fresh))
-            embedded = embed_in_batches(list(fresh.values()), embed, report)
-            vectors.update(zip(fresh, embedded, strict=True))
+            embedded = self.embedder.embed_windows(list(fresh.values()), self._compute.run, report)
+            vectors.update(zip(fresh, embedded.astype(np.float16), strict=True))
+        language = layout.languages[0]
+        if before and before.layout.languages[0] == language:
+            places = {key: window for window, key in enumerate(old_keys)}
+            origins = [places.pop(key, -1) for key in keys]
+            postings = before.postings.edited(passages, origins, language)
+        else:
+            postings = Postings.build(passages, language)
         fields = {
-            INDEX: pack_index(layout, np.stack([vectors[key] for key in keys])),
+            INDEX: StoredIndex(layout, np.stack([vectors[k] for k in keys]), postings).to_bytes(),
             WINDOW_KEYS: " ".join(keys).encode(),
         }
         if record.next_digest:
@@ -103,7 +112,7 @@ class Indexer:
             status="ready",
             progress=1,
             error=None,
-            tokens=len(offsets),
+            tokens=cut.tokens,
             windows=len(keys),
             version=record.version + bool(record.next_digest),
             digest=wanted,
@@ -112,11 +121,14 @@ class Indexer:
             window_tokens=window_tokens,
         )
 
-    def _known_vectors(self, record: DocumentRecord) -> dict[str, np.ndarray]:
-        if record.embedder != self.embedder.identity:
-            return {}
-        with suppress(CorruptData, NotFound, ValueError):
-            keys, blob = self.catalog.window_keys(record.id), self.catalog.read(record.id, INDEX)
-            if self.catalog.record(record.id).version == record.version:  # so the two are a pair
-                return dict(zip(keys, stored_vectors(blob), strict=True))
-        return {}
+    def _indexed_before(self, record: DocumentRecord) -> tuple[StoredIndex | None, list[str]]:
+        """The index that an edit starts from, and its windows' keys."""
+        catalog = self.catalog
+        if record.embedder == self.embedder.identity:
+            with suppress(CorruptData, NotFound):
+                keys, text = catalog.window_keys(record.id), catalog.read(record.id, TEXT).decode()
+                index = StoredIndex.from_bytes(text, catalog.read(record.id, INDEX))
+                are_a_set = catalog.record(record.id).version == record.version
+                if are_a_set and digest_of(text) == record.digest and keys:
+                    return index, keys
+        return None, []

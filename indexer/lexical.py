@@ -47,15 +47,26 @@ class Postings:
 
     @classmethod
     def build(cls, texts: Sequence[str], language: str = ENGLISH) -> Self:
-        rows, lengths = [], []
-        for window, text in enumerate(texts):
-            counts = Counter(_terms(text, language))
-            lengths.append(counts.total())
-            row = [(term, window, count) for term, count in counts.items()]
-            rows.append(np.array(row, np.uint32).reshape(-1, 3))
-        table = np.concatenate(rows)
-        terms, windows, term_counts = table[table[:, 0].argsort(kind="stable")].T.copy()
-        return cls(terms, windows, term_counts, np.array(lengths, np.uint32))
+        nothing = np.empty(0, np.uint32)
+        return cls(nothing, nothing, nothing, nothing).edited(texts, [-1] * len(texts), language)
+
+    def edited(self, texts: Sequence[str], origins: Sequence[int], language: str) -> Self:
+        """`origins` names for each text the window that held it here, none twice, or is -1."""
+        moved_to = np.full(len(self.lengths) + 1, -1)  # the extra place takes the origins of -1
+        moved_to[list(origins)] = range(len(origins))
+        moved = moved_to[self.windows]
+        tables = [np.stack((self.terms, moved.astype(np.uint32), self.counts), 1)[moved >= 0]]
+        lengths = np.append(self.lengths, np.uint32(0))[list(origins)]
+        for window, (text, origin) in enumerate(zip(texts, origins, strict=True)):
+            if origin < 0:
+                counts = Counter(_terms(text, language))
+                lengths[window] = counts.total()
+                row = [(term, window, count) for term, count in counts.items()]
+                tables.append(np.array(row, np.uint32).reshape(-1, 3))
+        table = np.concatenate(tables)
+        order = (table[:, 0].astype(np.uint64) << 32 | table[:, 1]).argsort(kind="stable")
+        terms, windows, term_counts = (column[order] for column in table.T)
+        return type(self)(terms, windows, term_counts, lengths)
 
     def __contains__(self, stem: str) -> bool:
         term = np.uint32(zlib.crc32(stem.encode()))

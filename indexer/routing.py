@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Hit:
     window: int
     scores: dict[str, float] = field(default_factory=dict, compare=False)  # by stage
 
-    @property
+    @cached_property
     def passage(self) -> str:
         return self.index.passage(self.window)
 

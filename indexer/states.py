@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -51,9 +51,15 @@ class States:
         assert state.residual is not None
         return state.residual
 
-    def build(self, text: str, give_way: Callable[[], None]) -> bool:
-        """Computes the state ahead of any question. Gives whether there was room for it."""
-        return self.store.put(self.key(text), self._pack(self._capture(text, give_way)), used=False)
+    def building(self, texts: Sequence[str]) -> Generator[None, None, list[bool]]:
+        """Computes windows of one length ahead of any question. Gives which there was room for."""
+        windows = list(map(self._engine.prompt.window, texts))
+        states = yield from self._engine.capturing(self.prefix, windows)
+        kept = []
+        for text, state in zip(texts, states, strict=True):
+            yield
+            kept.append(self.store.put(self.key(text), self._pack(state), used=False))
+        return kept
 
     def has_room(self, text: str) -> bool:
         used, budget = self.store.usage()
@@ -76,8 +82,8 @@ class States:
         extras = 4 * self._engine.config.hidden_size + _HEADER_BYTES  # the residual, at the most
         return self._engine.state_bytes(len(self._engine.prompt.window(text))) + int(extras)
 
-    def _capture(self, text: str, give_way: Callable[[], None] | None = None) -> WindowState:
-        return self._engine.capture(self.prefix, self._engine.prompt.window(text), give_way)
+    def _capture(self, text: str) -> WindowState:
+        return self._engine.capture(self.prefix, self._engine.prompt.window(text))
 
     def _pack(self, state: WindowState) -> bytes:
         return state.to_bytes(engine=self._engine.name)

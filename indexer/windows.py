@@ -3,7 +3,7 @@
 import re
 import zlib
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -21,6 +21,11 @@ _SPARE_TOKENS = 4  # a window's first and last words can take more tokens alone 
 _GAP = re.compile(r"\s+|(?<=[。！？；，、])(?![」』”）])")
 _CLOSERS = "\"'”’»«“)]*_」』）"
 _SENTENCE_MARKS = tuple(".!?…。！？؟।")
+# Only these gaps can end a line or a sentence, and finding just them is several times faster.
+_WIDE_GAP = re.compile(
+    rf"(?<=[{re.escape(''.join(_SENTENCE_MARKS) + _CLOSERS)}])\s+|[^\S\n]{{0,80}}\n\s*"
+    r"|(?<=[。！？])(?![」』”）])"
+)
 _CLAUSE_MARKS = tuple(",;:—；，、")
 _ABBREVIATION = re.compile(
     r"\b([A-Z][a-z]?|Mrs|Prof|e\.g|i\.e|vs|approx|ca|Fig|Inc|Ltd|Jan|Feb|Apr|Aug|Sept?|Oct|Nov|Dec)\.$"
@@ -48,9 +53,9 @@ class Span(NamedTuple):
     end: int
 
 
-def gaps(text: str, start: int, end: int) -> Iterator[Gap]:
+def gaps(text: str, start: int, end: int, among: re.Pattern[str] = _GAP) -> Iterator[Gap]:
     """The places between words that begin in text[start : end + 1]."""
-    for match in _GAP.finditer(text, start, end + 200):
+    for match in among.finditer(text, start, end + 200):
         if match.start() > end:
             return
         before = text[max(0, match.start() - 8) : match.start()].rstrip(_CLOSERS)
@@ -71,9 +76,13 @@ def gaps(text: str, start: int, end: int) -> Iterator[Gap]:
         yield Gap(*match.span(), boundary)
 
 
+def _wide_gaps(text: str, start: int, end: int) -> list[Gap]:
+    return [gap for gap in gaps(text, start, end, _WIDE_GAP) if gap.boundary >= Boundary.LINE]
+
+
 def sentences(text: str) -> list[Span]:
     """A line of a log or a chat counts as a sentence, with or without a full stop."""
-    cuts = [gap for gap in gaps(unwrap(text), 0, len(text)) if gap.boundary >= Boundary.LINE]
+    cuts = _wide_gaps(unwrap(text), 0, len(text))
     starts, ends = [0, *(gap.end for gap in cuts)], [*(gap.start for gap in cuts), len(text)]
     return [Span(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
 
@@ -89,12 +98,12 @@ def token_offsets(text: str, token_starts: TokenStarts) -> np.ndarray:
 
 
 def cut_windows(
-    text: str, offsets: np.ndarray, max_tokens: int, breaks: Sequence[int] = ()
+    text: str, offsets: np.ndarray, max_tokens: int, breaks: Sequence[int] = (), first: int = 0
 ) -> list[Span]:
     """No window crosses a break."""
     return [
         span
-        for start, end in pairwise([0, *breaks, len(text)])
+        for start, end in pairwise([first, *breaks, len(text)])
         for span in _cut(text, offsets, max_tokens, start, start + len(text[start:end].rstrip()))
     ]
 
@@ -116,6 +125,9 @@ def _cut(text: str, offsets: np.ndarray, max_tokens: int, start: int, text_end: 
             return Boundary.SENTENCE, gap.start
         return gap.boundary, -gap.start
 
+    def candidates(first: int, last: int) -> Iterable[Gap]:
+        return _wide_gaps(text, first, last) or gaps(text, first, last)
+
     spans: list[Span] = []
     while start < text_end:
         if text[start].isspace():
@@ -125,10 +137,10 @@ def _cut(text: str, offsets: np.ndarray, max_tokens: int, start: int, text_end: 
         if limit >= text_end:
             spans.append(Span(start, text_end))
             break
-        endings = gaps(text, moved(start, max_tokens * 5 // 8), limit)
+        endings = candidates(moved(start, max_tokens * 5 // 8), limit)
         end = max(endings, key=ending_rank, default=Span(limit, limit)).start
         spans.append(Span(start, start + len(text[start:end].rstrip())))
         earliest = max(start + 1, moved(end, -max_tokens * 3 // 8))
-        openings = gaps(text, earliest, moved(end, -max_tokens // 16) - 1)
+        openings = candidates(earliest, moved(end, -max_tokens // 16) - 1)
         start = max(openings, key=opening_rank, default=Span(earliest, earliest)).end
     return spans

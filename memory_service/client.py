@@ -24,7 +24,7 @@ from state_engine import errors
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.1
+_SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.25  # seconds
 _EVENTS: dict[str, type[Event]] = {"sources": Sources, "delta": Delta, "answer": Answer}
 
 
@@ -125,10 +125,11 @@ class Client(Shortcuts):
 
     def index(self, document: str, progress: Progress = silent) -> Document:
         """Waits until the server has indexed it."""
-        waited = False
+        waited, started = False, time.monotonic()
         while (now := self.document(document)).status == "indexing" or now.updating:
             progress(round(100 * now.progress), 100)
-            time.sleep(_POLL_SECONDS)
+            # An edit is soon done, and a long wait needs few requests.
+            time.sleep(min(_LONGEST_POLL, _SHORTEST_POLL + (time.monotonic() - started) / 10))
             waited = True
         if now.status == "failed" or (waited and now.error):
             raise errors.NotReady(f"Indexing '{now.name}' failed: {now.error}")

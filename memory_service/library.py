@@ -91,7 +91,7 @@ class Library:
         report(0)
         if missing:
             reader = parts.reader
-            build_all(missing, reader.build, reader.builds_at_once, parts.states.has_room, report)
+            build_all(reader.batches(missing), reader.build, parts.states.has_room, report)
         return self.document(document)
 
     def _submit(

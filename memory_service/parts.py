@@ -1,11 +1,11 @@
 """Wires the parts together. Each is built on first use, so a command pays only for its own."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from indexer.catalog import Catalog
-from indexer.compute import Compute
+from indexer.compute import Batcher, Compute
 from indexer.stores import open_documents, open_states
 from indexer.stores.base import DocumentStore, StateStore
 from memory_service.settings import NO_MODEL, Settings, check_tenant, parse_size
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from indexer.routing import Router
     from indexer.states import States
     from memory_service.answering.pipeline import Pipeline
-    from memory_service.reader import LocalReader, Reader
+    from memory_service.reader import LocalReader, Reader, Step
     from memory_service.vllm.server import VllmServer
     from state_engine.engine import Engine
 
@@ -91,6 +91,16 @@ class Parts:
         )
 
     @_shared
+    def decode_step(self) -> "Step":
+        from state_engine.decoding import Decoding, advance
+        from state_engine.quoting import Token
+
+        def serve(waiting: Sequence[Decoding]) -> list[list[Token]]:
+            return advance(self.engine.model, waiting)
+
+        return Batcher(self.compute, serve)
+
+    @_shared
     def router(self) -> "Router":
         from indexer.encoders import Embedder, Locator, Reranker
         from indexer.judging import Judge
@@ -137,7 +147,7 @@ class Parts:
     def local_reader(self) -> "LocalReader":
         from memory_service.reader import LocalReader
 
-        return LocalReader(self.engine, self.states, self.compute)
+        return LocalReader(self.engine, self.states, self.compute, self.decode_step)
 
     @_own
     def reader(self) -> "Reader":

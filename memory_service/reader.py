@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol, TypeVar
 
 from indexer.compute import Compute
@@ -12,7 +12,10 @@ from interp.injection import steering
 from interp.signal import parse_signals
 from memory_service.records import Steering
 from memory_service.replies import ReadMode
-from state_engine.decoding import copying_drafter, decode_greedily
+from state_engine.cache import KVCache
+from state_engine.cancelling import check_not_cancelled
+from state_engine.capturing import batches_of_equal_length
+from state_engine.decoding import Decoding, advance, copying_drafter
 from state_engine.engine import Engine
 from state_engine.quoting import NO_QUOTE, Quote, Token
 
@@ -28,6 +31,7 @@ class Reading(NamedTuple):
     tokens: Generator[Token, None, None]
 
 
+Step = Callable[[Decoding], list[Token]]  # one pass, shared with any other answers that wait
 Read = Callable[[Sequence[str], list[int], int, ReadMode, Quote], Reading]
 
 
@@ -37,14 +41,14 @@ class Reader(Protocol):
     @property
     def on_cpu(self) -> bool: ...
 
-    @property
-    def builds_at_once(self) -> int: ...
-
     def prepare(self) -> None:
         """Does once what would otherwise slow the first question."""
 
-    def build(self, text: str) -> bool:
-        """Stores a window's state when no question is waiting. Gives whether it had room."""
+    def batches(self, windows: Sequence[str]) -> list[Sequence[str]]:
+        """Groups the windows as `build` is best given them."""
+
+    def build(self, batch: Sequence[str]) -> list[bool]:
+        """Stores the windows' state when no question is waiting. Gives which had room."""
 
     def schedule(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
         """Runs work that calls `keep` or `read`, where that must run."""
@@ -63,10 +67,8 @@ class Reader(Protocol):
 
 
 class LocalReader:
-    builds_at_once = 1
-
-    def __init__(self, engine: Engine, states: States, compute: Compute) -> None:
-        self._engine, self.states, self._compute = engine, states, compute
+    def __init__(self, engine: Engine, states: States, compute: Compute, step: Step) -> None:
+        self._engine, self.states, self._compute, self._step = engine, states, compute, step
         self.name = engine.name
         self.on_cpu = engine.hardware.device.type == "cpu"
 
@@ -77,14 +79,19 @@ class LocalReader:
     def prepare(self) -> None:
         self._loaded  # noqa: B018
 
-    def build(self, text: str) -> bool:
-        return self._compute.run_when_idle(lambda give_way: self.states.build(text, give_way))
+    def batches(self, windows: Sequence[str]) -> list[Sequence[str]]:
+        lengths = (len(self._engine.prompt.window(text)) for text in windows)
+        batches = batches_of_equal_length(lengths, self._engine.hardware.batch_tokens)
+        return [[windows[index] for index in batch] for batch in batches]
+
+    def build(self, batch: Sequence[str]) -> list[bool]:
+        return self._compute.run_when_idle(self.states.building(batch))
 
     def schedule(self, work: Generator[T, None, None]) -> Generator[T, None, None]:
-        return self._compute.stream(work)
+        return self._compute.run_ahead(work)
 
     def keep(self, windows: Sequence[str]) -> list[bool]:
-        return [self.states.get(text)[1] for text in windows]
+        return self._compute.run(lambda: [self.states.get(text)[1] for text in windows])
 
     def read(
         self,
@@ -96,23 +103,30 @@ class LocalReader:
         steer: Steering | None = None,
     ) -> Reading:
         engine, prompt = self._engine, question
-        if mode == "state":
-            states, loaded = zip(*map(self.states.get, windows), strict=True)
-        else:
-            states, loaded = (), (False,) * len(windows)
+        if mode == "prefill":
             prompt = [token for text in windows for token in engine.prompt.window(text)] + question
-        room = len(prompt) + len(quote.tokens) + _ANSWER_ROOM
-        cache = engine.resume(self.states.prefix, states, room)
-        taps = None
-        if steer:
-            last = cache.length + len(prompt) - 1
-            taps = steering(engine.model, cache, last, parse_signals(steer.signals), steer.layer)
+
+        def load() -> tuple[KVCache, list[bool]]:
+            check_not_cancelled()
+            found = list(map(self.states.get, windows)) if mode == "state" else []
+            room = len(prompt) + len(quote.tokens) + _ANSWER_ROOM
+            cache = engine.resume(self.states.prefix, [state for state, _ in found], room)
+            return cache, [loaded for _, loaded in found] or [False] * len(windows)
+
+        cache, loaded = self._compute.run(load)
+        last, stop = cache.length + len(prompt) - 1, engine.tokenizer.stop_tokens
         drafter = copying_drafter(engine.tokenizer, "\n".join(reversed(windows)))
-        stop = engine.tokenizer.stop_tokens
-        tokens = decode_greedily(
-            engine.model, cache, prompt, max_tokens, stop, drafter, taps, quote
-        )
-        return Reading(mode, list(loaded), time.perf_counter(), tokens)
+        decoding = Decoding(engine.model, cache, prompt, max_tokens, stop, drafter, quote)
+
+        def steered(steer: Steering) -> list[Token]:
+            taps = steering(engine.model, cache, last, parse_signals(steer.signals), steer.layer)
+            return advance(engine.model, [decoding], taps)[0]
+
+        def step(_: Decoding) -> list[Token]:
+            check_not_cancelled()
+            return self._compute.run(partial(steered, steer)) if steer else self._step(decoding)
+
+        return Reading(mode, loaded, time.perf_counter(), decoding.tokens(step))
 
 
 def faster_mode(reader: Reader, states: States) -> ReadMode:

@@ -1,7 +1,7 @@
 """The attention function that transformers' blocks call: it owns the cache and the masks."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol
 
 import torch
 from torch import Tensor
@@ -30,60 +30,120 @@ def tapped(tap: Tap | None, value: Tensor) -> Tensor:
     return value if changed is None else changed
 
 
+def attention(
+    query: Tensor,  # [batch, heads, tokens, head_dim]
+    keys: Tensor,  # [batch, kv_heads, context, head_dim]
+    values: Tensor,
+    mask: Tensor | None,  # added to the scores
+    scaling: float,
+    watch: Callable[[Tensor], object] | None = None,
+) -> Tensor:
+    """Gives [batch, tokens, heads, head_dim]."""
+    batch, heads, tokens, head_dim = query.shape
+    # On a CPU, two products take half the fused kernel's time, or less.
+    is_cheaper = query.is_cpu and query.dtype == torch.bfloat16 and tokens <= _MOST_UNFUSED_TOKENS
+    if not (watch or is_cheaper):
+        return scaled_dot_product_attention(
+            query, keys, values, mask, scale=scaling, enable_gqa=True
+        ).transpose(1, 2)
+    grouped = query.reshape(batch * keys.shape[1], -1, head_dim)  # [_, group × tokens, head_dim]
+    scores = torch.baddbmm(
+        grouped[:1, :1, :1], grouped, keys.flatten(0, 1).mT, beta=0, alpha=scaling
+    )
+    pattern = scores.view(batch, heads, tokens, -1)
+    pattern = (pattern if mask is None else pattern.add_(mask)).softmax(-1)
+    if watch:
+        watch(pattern)
+    return (pattern.view_as(scores) @ values.flatten(0, 1)).view(query.shape).transpose(1, 2)
+
+
+def causal_mask(positions: Tensor, context: int, window: int | None, dtype: torch.dtype) -> Tensor:
+    """[tokens, context]"""
+    distance = positions[:, None] - torch.arange(context, device=positions.device)
+    blocked = (distance < 0) | (distance >= (window or context))
+    return torch.zeros_like(blocked, dtype=dtype).masked_fill_(blocked, -torch.inf)
+
+
+class Pass(Protocol):
+    """What one forward pass attends to."""
+
+    positions: Tensor  # [tokens]
+
+    def attend(
+        self,
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        scale: float,
+        window: int | None,
+    ) -> Tensor: ...
+
+
 class Step:
-    """One forward pass of `tokens` new tokens over a cache."""
+    """`tokens` new tokens over a cache."""
 
     def __init__(self, cache: KVCache, tokens: int, taps: Taps) -> None:
-        self.cache, self.taps = cache, taps
+        self.cache, self._taps = cache, taps
         self.start, self.end = cache.length, cache.length + tokens
+        self.positions = torch.arange(self.start, self.end, device=cache.keys.device)
         self._masks: dict[int | None, Tensor] = {}
 
-    def mask(self, sliding_window: int | None) -> Tensor:
-        """Added to the scores: [tokens, capacity]."""
-        if sliding_window not in self._masks:
-            positions = torch.arange(self.cache.capacity, device=self.cache.keys.device)
-            distance = positions[self.start : self.end, None] - positions
-            blocked = (distance < 0) | (distance >= (sliding_window or self.end))
+    def attend(
+        self,
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        scale: float,
+        window: int | None,
+    ) -> Tensor:
+        keys, values = self.cache.keys[layer : layer + 1], self.cache.values[layer : layer + 1]
+        keys[:, :, self.start : self.end] = key
+        values[:, :, self.start : self.end] = value
+        if window not in self._masks:
+            self._masks[window] = causal_mask(self.positions, keys.shape[2], window, keys.dtype)
             for span in self.cache.hidden:
-                blocked[:, span.start : span.stop] = True
-            mask = self.cache.keys.new_zeros(blocked.shape).masked_fill_(blocked, -torch.inf)
-            self._masks[sliding_window] = mask
-        return self._masks[sliding_window]
+                self._masks[window][:, span.start : span.stop] = -torch.inf
+        tap = self._taps.get(("pattern", layer))
+        watch = (lambda pattern: tap(pattern[0, ..., : self.end])) if tap else None
+        return attention(query, keys, values, self._masks[window], scale, watch)
 
 
-def attend(
+class Steps:
+    """Several steps' tokens in one row. They share the matrix products, and nothing else."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps, self.lengths = steps, [len(step.positions) for step in steps]
+        self.positions = torch.cat([step.positions for step in steps])
+
+    def attend(
+        self,
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        scale: float,
+        window: int | None,
+    ) -> Tensor:
+        queries, keys, values = (each.split(self.lengths, 2) for each in (query, key, value))
+        parts = zip(self._steps, queries, keys, values, strict=True)
+        return torch.cat([step.attend(layer, q, k, v, scale, window) for step, q, k, v in parts], 1)
+
+
+def _attend(
     module: Any,
-    query: Tensor,  # [1, heads, tokens, head_dim]
-    key: Tensor,  # [1, kv_heads, tokens, head_dim]
+    query: Tensor,
+    key: Tensor,
     value: Tensor,
     attention_mask: None,
     *,
-    step: Step,
+    step: Pass,
     scaling: float,
     sliding_window: int | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    layer = module.layer_idx
-    keys, values = step.cache.keys[layer], step.cache.values[layer]
-    keys[:, step.start : step.end] = key[0]
-    values[:, step.start : step.end] = value[0]
-    mask = step.mask(sliding_window)
-    tap = step.taps.get(("pattern", layer))
-    _batch, heads, tokens, head_dim = query.shape
-
-    # On a CPU, two products over the whole contiguous cache take half the fused kernel's time.
-    if tap or (query.is_cpu and query.dtype == torch.bfloat16 and tokens <= _MOST_UNFUSED_TOKENS):
-        grouped = query.reshape(len(keys), -1, head_dim)  # [kv_heads, group × tokens, head_dim]
-        scores = (grouped @ keys.mT).view(heads, tokens, -1)
-        pattern = torch.add(mask, scores, alpha=scaling).softmax(-1)
-        if tap:
-            tap(pattern[..., : step.end])
-        output = (pattern.view(*grouped.shape[:2], -1) @ values).view(query.shape)
-    else:
-        output = scaled_dot_product_attention(
-            query, keys[None], values[None], mask, scale=scaling, enable_gqa=True
-        )
-    return output.transpose(1, 2), None
+    return step.attend(module.layer_idx, query, key, value, scaling, sliding_window), None
 
 
-AttentionInterface.register(IMPLEMENTATION, attend)
+AttentionInterface.register(IMPLEMENTATION, _attend)

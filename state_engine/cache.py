@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 _BLOCK = 64  # capacities are multiples of this, so that few kernel shapes are ever compiled
-_MOST_SPARE_BYTES = 256 << 20
-_spare_memory: deque[np.ndarray] = deque(maxlen=2)
+_MOST_SPARE_BYTES = 768 << 20  # eight questions' caches
+_spare_memory: deque[np.ndarray] = deque()
 
 
 @dataclass
@@ -62,6 +62,10 @@ def _recycled(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     if len(memory) < size:
         memory = np.empty(size, np.uint8)
     lent = memory[:size]
-    if size <= _MOST_SPARE_BYTES:
-        weakref.finalize(lent, _spare_memory.append, memory)
+    weakref.finalize(lent, _spare, memory)
     return torch.from_numpy(lent).view(dtype).view(shape)
+
+
+def _spare(memory: np.ndarray) -> None:
+    if sum(map(len, [memory, *_spare_memory])) <= _MOST_SPARE_BYTES:
+        _spare_memory.append(memory)

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection, Generator, Sequence
 
+import torch
+from torch import Tensor
+
 from state_engine.attention import Taps
 from state_engine.cache import KVCache
 from state_engine.geometry import check_fits
@@ -35,6 +38,64 @@ def copying_drafter(tokenizer: TextTokenizer, passages: str) -> Drafter:
     return draft
 
 
+class Decoding:
+    """One answer in progress. A draft changes only its speed. A stop token is given out too."""
+
+    def __init__(
+        self,
+        model: LanguageModel,
+        cache: KVCache,
+        prompt: Sequence[int],
+        max_tokens: int,
+        stop_tokens: Collection[int],
+        drafter: Drafter | None = None,
+        quote: Quote = NO_QUOTE,
+    ) -> None:
+        check_fits(model.config, cache.length + len(prompt) + max_tokens)
+        self.cache, self._quote, self._drafter = cache, quote, drafter
+        self._max_tokens, self._stop_tokens = max_tokens, stop_tokens
+        self._answer: list[int] = []
+        self.pending, self.draft = list(prompt), list(quote.tokens[: max_tokens - 1])
+
+    def tokens(self, step: Callable[["Decoding"], list[Token]]) -> Generator[Token, None, None]:
+        """`step` runs one pass, by way of `advance`."""
+        while True:
+            yield from step(self)
+            if self._is_done():
+                return
+            room = self._max_tokens - len(self._answer) - 1
+            self.pending = self._answer[-1:]
+            self.draft = self._drafter(self._answer)[:room] if self._drafter else []
+
+    def accept(self, logprobs: Tensor) -> list[Token]:
+        """Takes [drafted + 1, vocabulary], and keeps as much of the draft as was right."""
+        highest, choices = logprobs.max(-1)
+        accepted = []
+        for index, favourite in enumerate(map(Token, choices.tolist(), highest.tolist())):
+            token = self._quote.choose(favourite, lambda id_: float(logprobs[index, id_]))  # noqa: B023
+            self._quote = self._quote.after(token)
+            self._answer.append(token.id)
+            accepted.append(token)
+            if self._is_done() or self.draft[index : index + 1] != [token.id]:
+                break
+        self.cache.length -= len(self.draft) + 1 - len(accepted)
+        return accepted
+
+    def _is_done(self) -> bool:
+        return self._answer[-1] in self._stop_tokens or len(self._answer) == self._max_tokens
+
+
+def advance(
+    model: LanguageModel, decodings: Sequence[Decoding], taps: Taps | None = None
+) -> list[list[Token]]:
+    """Takes every answer on in one pass, which streams the weights once. Taps need it alone."""
+    runs = [(each.pending + each.draft, each.cache) for each in decodings]
+    hidden = model.forward_together(runs) if len(runs) > 1 else [model.forward(*runs[0], taps)]
+    ends = [rows[len(each.pending) - 1 :] for rows, each in zip(hidden, decodings, strict=True)]
+    logprobs = model.logits(torch.cat(ends)).log_softmax(-1).split(list(map(len, ends)))
+    return [each.accept(rows) for each, rows in zip(decodings, logprobs, strict=True)]
+
+
 def decode_greedily(
     model: LanguageModel,
     cache: KVCache,
@@ -43,25 +104,6 @@ def decode_greedily(
     stop_tokens: Collection[int],
     drafter: Drafter | None = None,
     taps: Taps | None = None,
-    quote: Quote = NO_QUOTE,
 ) -> Generator[Token, None, None]:
-    """A draft changes only the speed. A stop token is yielded too."""
-    check_fits(model.config, cache.length + len(prompt) + max_tokens)
-    answer: list[int] = []
-    pending, draft = list(prompt), list(quote.tokens[: max_tokens - 1])
-    while True:
-        hidden = model.forward(pending + draft, cache, taps)[len(pending) - 1 :]
-        logprobs = model.logits(hidden).log_softmax(-1)  # [drafted + 1, vocabulary]
-        highest, choices = logprobs.max(-1)
-        for index, favourite in enumerate(map(Token, choices.tolist(), highest.tolist())):
-            token = quote.choose(favourite, lambda id_: float(logprobs[index, id_]))  # noqa: B023
-            quote = quote.after(token)
-            answer.append(token.id)
-            yield token
-            if token.id in stop_tokens or len(answer) == max_tokens:
-                return
-            if index == len(draft) or token.id != draft[index]:
-                cache.length -= len(draft) - index
-                break
-        pending = answer[-1:]
-        draft = drafter(answer)[: max_tokens - len(answer) - 1] if drafter else []
+    decoding = Decoding(model, cache, prompt, max_tokens, stop_tokens, drafter)
+    return decoding.tokens(lambda alone: advance(model, [alone], taps)[0])

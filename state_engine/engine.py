@@ -1,14 +1,13 @@
 """Captures windows' state, and resumes from it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from torch import Tensor
-
-from state_engine.attention import Point, Tap
 from state_engine.cache import KVCache
+from state_engine.cancelling import check_not_cancelled
+from state_engine.capturing import Capturing, capturing
 from state_engine.checkpoint import Checkpoint
 from state_engine.geometry import kv_shape
 from state_engine.hardware import Hardware
@@ -59,28 +58,18 @@ class Engine:
         keys, values = cache.keys[:, :, : cache.length], cache.values[:, :, : cache.length]
         return WindowState.encode(keys, values, None, "exact")
 
-    def capture(
-        self,
-        prefix: WindowState,
-        tokens: Sequence[int],
-        before_layer: Callable[[], None] | None = None,
-    ) -> WindowState:
-        """`before_layer` may raise, to abandon the capture."""
-        residuals: list[Tensor] = []
+    def capture(self, prefix: WindowState, tokens: Sequence[int]) -> WindowState:
+        steps = self.capturing(prefix, [tokens])
+        try:
+            while True:
+                check_not_cancelled()
+                next(steps)
+        except StopIteration as finished:
+            state: WindowState = finished.value[0]
+            return state
 
-        def watch(residual: Tensor) -> None:
-            if before_layer:
-                before_layer()
-            residuals.append(residual[-1].clone())
-
-        cache = self.resume(prefix, [], room=len(tokens))
-        taps: dict[tuple[Point, int], Tap] = {
-            ("residual", layer): watch for layer in range(self.model.layers)
-        }
-        self.model.forward(tokens, cache, taps)
-        span = slice(prefix.tokens, cache.length)
-        keys, values = cache.keys[:, :, span], cache.values[:, :, span]
-        return WindowState.encode(keys, values, residuals[self.boundary_layer], self.codec)
+    def capturing(self, prefix: WindowState, windows: Sequence[Sequence[int]]) -> Capturing:
+        return capturing(self.model, prefix, windows, self.codec, self.boundary_layer)
 
     def resume(self, prefix: WindowState, windows: Sequence[WindowState], room: int) -> KVCache:
         """The prefix and the windows in order, with space for `room` more tokens."""

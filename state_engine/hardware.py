@@ -23,6 +23,11 @@ class Hardware:
     def precision(self) -> str:
         return "int8" if self.int8 else str(self.dtype).removeprefix("torch.")
 
+    @property
+    def batch_tokens(self) -> int:
+        """Enough to keep the matrix units busy. On a CPU, more would not stay in its cache."""
+        return 400 if self.device.type == "cpu" else 16_384
+
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
         present = {

@@ -1,14 +1,14 @@
 """A language model that runs new tokens over a cache, with trace points."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
-from state_engine.attention import IMPLEMENTATION, Point, Step, Tap, Taps, tapped
+from state_engine.attention import IMPLEMENTATION, Pass, Point, Step, Steps, Tap, Taps, tapped
 from state_engine.cache import KVCache
 from state_engine.cancelling import check_not_cancelled
 from state_engine.checkpoint import Checkpoint
@@ -35,7 +35,7 @@ class LanguageModel:
         self.frequencies = rotary_frequencies(self.config).to(hardware.device)
         self._rotary = rotary_kinds(self.decoder.rotary_emb, self.config)
         # Hooks and fused projections belong to one forward pass at a time.
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def new_cache(self, capacity: int = 0) -> KVCache:
         shape = kv_shape(self.config, capacity)
@@ -56,32 +56,58 @@ class LanguageModel:
     ) -> Tensor:
         """Takes the residual of new tokens, [tokens, width], through some of the blocks."""
         check_not_cancelled()
-        step = Step(cache, len(residual), taps or {})
-        check_fits(self.config, step.end)
-        cache.reserve(step.end)
-        positions = torch.arange(step.start, step.end, device=residual.device)[None]
-        rotations = {
-            kind: self.decoder.rotary_emb(residual, positions, *kind) for kind in set(self._rotary)
-        }
+        taps = taps or {}
+        step = self._step(cache, len(residual), taps)
+        blocks = self.blocks(step, residual)
         with self._lock, ExitStack() as hooks:
-            for (point, layer), tap in step.taps.items():
+            for (point, layer), tap in taps.items():
                 if point in _HOOKED:
                     hooks.enter_context(self._hook(point, layer, tap))
             for layer in layers:
-                residual = tapped(step.taps.get(("residual", layer)), residual)
-                rotation = rotations[self._rotary[layer]]
-                block = self.decoder.layers[layer]
-                residual = block(residual[None], position_embeddings=rotation, step=step)[0]
+                residual = tapped(taps.get(("residual", layer)), residual)
+                residual = blocks(layer, residual[None])[0]
             if layers.stop == self.layers:
-                residual = tapped(step.taps.get(("residual", self.layers)), residual)
+                residual = tapped(taps.get(("residual", self.layers)), residual)
         cache.length = step.end
         return residual
+
+    @torch.inference_mode()
+    def forward_together(self, runs: Sequence[tuple[Sequence[int], KVCache]]) -> Sequence[Tensor]:
+        """What `forward` gives for each run, in one pass."""
+        steps = [self._step(cache, len(tokens), {}) for tokens, cache in runs]
+        together = Steps(steps)
+        residual = self.embed([token for tokens, _ in runs for token in tokens])[None]
+        blocks = self.blocks(together, residual)
+        for layer in range(self.layers):
+            residual = blocks(layer, residual)
+        for step in steps:
+            step.cache.length = step.end
+        parts: Sequence[Tensor] = residual[0].split(together.lengths)
+        return parts
+
+    def blocks(self, step: Pass, like: Tensor) -> Callable[[int, Tensor], Tensor]:
+        """Gives what takes a residual, [batch, tokens, width], through one layer of that pass."""
+        rotary, positions = self.decoder.rotary_emb, step.positions[None]
+        rotations = {kind: rotary(like, positions, *kind) for kind in set(self._rotary)}
+
+        def run(layer: int, residual: Tensor) -> Tensor:
+            block, rotation = self.decoder.layers[layer], rotations[self._rotary[layer]]
+            with self._lock, torch.inference_mode():
+                after: Tensor = block(residual, position_embeddings=rotation, step=step)
+            return after
+
+        return run
 
     @torch.inference_mode()
     def logits(self, residual: Tensor) -> Tensor:
         """[..., width] -> [..., vocabulary], in float32."""
         logits: Tensor = self.head(self.decoder.norm(residual))
         return logits.float()
+
+    def _step(self, cache: KVCache, tokens: int, taps: Taps) -> Step:
+        check_fits(self.config, cache.length + tokens)
+        cache.reserve(cache.length + tokens)
+        return Step(cache, tokens, taps)
 
     def _hook(self, point: Point, layer: int, tap: Tap) -> RemovableHandle:
         name, sees_input = _HOOKED[point]

@@ -4,6 +4,7 @@ import json
 import struct
 import warnings
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,16 +45,20 @@ class Codes:
         if not bits:
             return cls(exact.clone(memory_format=torch.contiguous_format))
         levels = 2**bits - 1
-        low, high = exact.amin(along, keepdim=True), exact.amax(along, keepdim=True)
-        step = ((high - low) / levels).clamp_min(1e-20)
-        data = torch.empty_like(exact, dtype=torch.uint8, memory_format=torch.contiguous_format)
-        for layer, codes in enumerate(data):
-            scaled = (exact[layer] - low[layer].float()) / step[layer].float()
-            codes.copy_(scaled.round_().clamp_(0, levels))
+        data = exact.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+        low, high = data.amin(along, keepdim=True), data.amax(along, keepdim=True)
+        step = ((high - low) / levels).to(exact.dtype).clamp_min(1e-20)
+        data.sub_(low).div_(step.float()).round_().clamp_(0, levels)
         if bits == 4:
-            first_half, second_half = data.chunk(2, -1)
-            data = first_half | second_half << 4
-        return cls(data, low, step)
+            data = torch.add(*data.chunk(2, -1), alpha=16)
+        return cls(data.to(torch.uint8), low.to(exact.dtype), step)
+
+    @classmethod
+    def from_layers(cls, layers: Sequence[Self]) -> list[Self]:
+        """Turns each layer's codes for all the windows into each window's for all the layers."""
+        parts = zip(*(vars(layer).values() for layer in layers), strict=True)
+        stacked = [torch.stack(part, 1) for part in parts if part[0] is not None]
+        return [cls(*window) for window in zip(*stacked, strict=True)]
 
     def to(self, device: torch.device) -> Self:
         return type(self)(**{name: t.to(device) for name, t in vars(self).items() if t is not None})
@@ -84,6 +89,12 @@ class WindowState:
         # A key's outliers keep to a few channels, a value's do not.
         bits = _BITS[codec]
         return cls(Codes.quantise(keys, bits, -2), Codes.quantise(values, bits, -1), residual)
+
+    @classmethod
+    def from_layers(cls, layers: Sequence[Self], residuals: Tensor) -> list[Self]:
+        keys = Codes.from_layers([layer.keys for layer in layers])
+        values = Codes.from_layers([layer.values for layer in layers])
+        return [cls(*window) for window in zip(keys, values, residuals, strict=True)]
 
     def to_bytes(self, **notes: str) -> bytes:
         tensors = {"residual": self.residual}

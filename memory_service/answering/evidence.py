@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from indexer.document_index import DocumentIndex
@@ -86,10 +86,11 @@ class Finder:
         self, router: Router, documents: Sequence[DocumentIndex], attend: Attend | None
     ) -> None:
         self._router, self._documents, self._attend = router, documents, attend
+        self._shortlists: dict[tuple[str, int], list[Hit]] = {}
         self.window_count = sum(len(document.spans) for document in documents)
 
     def search(self, query: str, count: int) -> tuple[Judge, list[Hit]]:
-        shortlist = self._router.shortlist(query, self._documents, max(SHORTLIST, count))
+        shortlist = self._shortlist(query, max(SHORTLIST, count))
         judge = self._router.judge_for(query, shortlist)
         return judge, self._ranked(judge, query, shortlist)[:count]
 
@@ -104,7 +105,7 @@ class Finder:
     def answering(self, question: str, query: str | None = None) -> Evidence:
         """One window, or two where it leans on the one before. `query` routes, if it is given."""
         query = query or question
-        shortlist = distinct(self._router.shortlist(query, self._documents, SHORTLIST))
+        shortlist = distinct(self._shortlist(query, SHORTLIST))
         judge = self._router.judge_for(query, shortlist)
         weighed: dict[Hit, Evidence] = {}
 
@@ -112,13 +113,19 @@ class Finder:
             for hit in hits:
                 if hit not in weighed:
                     weighed[hit] = weigh(judge, question, [hit], ranked)
-            return max((weighed[hit] for hit in hits), key=lambda each: each.merit)
+            best = max((weighed[hit] for hit in hits), key=lambda each: each.merit)
+            return replace(best, nearest=ranked)
 
         # One telling sentence counts for little in a window about something else, so look for it.
         literal = max(shortlist, key=lambda hit: shared_wording(question, hit))
-        ranked = self._ranked(judge, query, distinct([*shortlist[:_FIRST_LOOK], literal]))
-        close = [hit for hit in ranked if score_of(hit) > score_of(ranked[0]) - _CLOSE]
-        best = best_of([*close, literal], ranked)
+        best = None
+        if literal == shortlist[0] and not self._attend:  # both agree, so try that window alone
+            ranked = rerank(judge, query, [literal])
+            best = best_of(ranked, ranked)
+        if best is None or best.confidence < SURE:
+            ranked = self._ranked(judge, query, distinct([*shortlist[:_FIRST_LOOK], literal]))
+            close = [hit for hit in ranked if score_of(hit) > score_of(ranked[0]) - _CLOSE]
+            best = best_of([*close, literal], ranked)
         if best.confidence < SURE:
             ranked = self._ranked(judge, query, shortlist)
             best = best_of([*ranked[:_FIRST_LOOK], literal], ranked)
@@ -129,6 +136,12 @@ class Finder:
                 if leans or wider.merit > best.merit + _LEAST_GAIN_FROM_A_NEIGHBOUR:
                     return wider
         return best
+
+    def _shortlist(self, query: str, count: int) -> list[Hit]:
+        """Kept, with the scores that its hits gather, for a question that searches twice."""
+        if (query, count) not in self._shortlists:
+            self._shortlists[query, count] = self._router.shortlist(query, self._documents, count)
+        return self._shortlists[query, count]
 
     def _ranked(self, judge: Judge, query: str, hits: Sequence[Hit]) -> list[Hit]:
         ranked = rerank(judge, query, hits)

@@ -76,10 +76,6 @@ class Pipeline:
         started, finder = time.perf_counter(), Finder(parts.router, indexes, self._attend)
         question = plain(question)
         wanted = kind or kind_of(question)
-        gathered = parts.routing.run(
-            lambda: gather(finder, question, wanted, history, windows, min_confidence)
-        )
-        route_seconds = scope_seconds + time.perf_counter() - started
         composer = Composer(
             parts.catalog,
             parts.state_store,
@@ -90,7 +86,15 @@ class Pipeline:
             steer,
             max_tokens,
         )
-        yield from reader.schedule(composer.events(question, gathered, skipped, route_seconds))
+
+        def events() -> Generator[Event, None, None]:
+            gathered = parts.routing.run(
+                lambda: gather(finder, question, wanted, history, windows, min_confidence)
+            )
+            route_seconds = scope_seconds + time.perf_counter() - started
+            yield from composer.events(question, gathered, skipped, route_seconds)
+
+        yield from reader.schedule(events())
 
     def _scope(self, documents: list[str] | None) -> tuple[list[DocumentIndex], list[str]]:
         """The indexes to search, and the ids of the documents that cannot be searched yet."""

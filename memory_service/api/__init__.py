@@ -21,8 +21,8 @@ from memory_service.memory import Memory
 from memory_service.settings import DEFAULT_MAX_QUEUE
 from state_engine.errors import Forbidden
 
-# One thread runs the model here, so a second question only hides the gaps. vLLM batches many.
-_AT_ONCE_IN_PROCESS, _AT_ONCE_WITH_VLLM = 2, 64
+# Answers in progress share the model's passes, and here each also holds a cache in memory.
+_AT_ONCE_IN_PROCESS, _AT_ONCE_WITH_VLLM = 8, 64
 
 
 def create_app(

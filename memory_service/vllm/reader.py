@@ -4,8 +4,9 @@ import hashlib
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from indexer.compute import Compute
@@ -45,16 +46,17 @@ class VllmReader:
     def on_cpu(self) -> bool:
         return self._identity.on_cpu
 
-    @property
-    def builds_at_once(self) -> int:
-        return 1 if self.on_cpu else _BUILDS_AT_ONCE_ON_A_GPU
-
     def prepare(self) -> None:
         self._identity  # noqa: B018
 
-    def build(self, text: str) -> bool:
+    def batches(self, windows: Sequence[str]) -> list[Sequence[str]]:
+        size = 1 if self.on_cpu else _BUILDS_AT_ONCE_ON_A_GPU
+        return [windows[first : first + size] for first in range(0, len(windows), size)]
+
+    def build(self, batch: Sequence[str]) -> list[bool]:
         self._compute.wait_until_idle()
-        return self._save_window(text, used=False)
+        with ThreadPoolExecutor(len(batch)) as requests:
+            return list(requests.map(partial(self._save_window, used=False), batch))
 
     def keep(self, windows: Sequence[str]) -> list[bool]:
         keys = list(map(self._states.key, windows))

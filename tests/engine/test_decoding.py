@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from state_engine.decoding import copying_drafter, decode_greedily
+from state_engine.decoding import Decoding, advance, copying_drafter, decode_greedily
 from state_engine.errors import InvalidInput
+from state_engine.quoting import Quote
 from tests.engine.conftest import PASSAGES, QUESTION, open_engine, resumed
 from tests.models import SMALL
 
@@ -31,6 +32,23 @@ def test_any_draft_gives_the_tokens_that_transformers_decodes(engine, reference)
     assert decode(engine, lambda answer: expected[len(answer) :][:7]) == (expected, 4)
     partly_wrong = decode(engine, lambda answer: [*expected[len(answer) :][:2], 5, 6, 7])
     assert partly_wrong[0] == expected
+
+
+@pytest.mark.parametrize("precision", ["float32", "auto"])
+def test_answers_that_share_their_passes_are_those_decoded_alone(engine, precision):
+    engine = open_engine(engine.checkpoint.name, precision)
+
+    def decodings():
+        for count, question in enumerate([QUESTION, "Who?", "What was the gull named?"], 1):
+            cache, asked = resumed(engine, PASSAGES[:count]), engine.prompt.question(question)
+            yield Decoding(engine.model, cache, asked, 9, (), quote=Quote([5, 6, 7][:count], count))
+
+    alone = [advance(engine.model, [each])[0] for each in decodings()]
+    together = list(decodings())
+    for ours, theirs in zip(advance(engine.model, together), alone, strict=True):
+        assert [token.id for token in ours] == [token.id for token in theirs]
+        assert [t.logprob for t in ours] == pytest.approx([t.logprob for t in theirs], abs=0.1)
+    assert len({each.cache.length for each in together}) == 3
 
 
 def test_the_drafter_copies_on_from_a_word_that_lost_its_space():

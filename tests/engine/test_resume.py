@@ -51,6 +51,19 @@ def test_the_boundary_residual_is_the_last_tokens(engine, reference):
     assert_close(state.residual.cpu(), expected, atol=1e-3, rtol=1e-4)
 
 
+def test_a_window_has_the_same_state_in_a_batch(engine):
+    prefix, windows = engine.capture_prefix(), [engine.prompt.window(p)[:7] for p in PASSAGES]
+    steps = engine.capturing(prefix, windows)
+    with pytest.raises(StopIteration) as finished:
+        [next(steps) for _ in range(100)]
+    together = finished.value.value
+    for window, ours in zip(windows, together, strict=True):
+        alone = engine.capture(prefix, window)
+        for part in ("keys", "values"):
+            assert_close(getattr(ours, part).data, getattr(alone, part).data, atol=1e-3, rtol=1e-3)
+        assert_close(ours.residual, alone.residual, atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("precision", "codec", "most_divergence"),
     [

@@ -4,27 +4,53 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from indexer.compute import Compute
+from indexer.compute import Batcher, Compute
+from tests.servers import wait_until
 
 
-def test_idle_work_gives_way_and_starts_again():
+def test_idle_work_pauses_for_a_question_and_goes_on():
     compute, order, started = Compute(), [], threading.Event()
 
-    def idle_work(give_way):
+    def idle_work():
         order.append("idle")
         started.set()
         for _ in range(5000):
-            give_way()
+            yield
             if "question" in order:
                 return "done"
             time.sleep(0.001)
         return "never gave way"
 
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(compute.run_when_idle, idle_work)
+        result = pool.submit(compute.run_when_idle, idle_work())
         started.wait(5)
         compute.run(lambda: order.append("question"))
-    assert (result.result(), order) == ("done", ["idle", "question", "idle"])
+    assert (result.result(), order) == ("done", ["idle", "question"])
+
+
+def batched(serve, items):
+    """Gives each item's future. All of them wait before the first is served."""
+    compute = Compute()
+    batcher = Batcher(compute, serve)
+    with ThreadPoolExecutor(len(items)) as pool:
+
+        def send_all():
+            results = [pool.submit(batcher, item) for item in items]
+            wait_until(lambda: len(batcher._waiting) == len(items), 10)
+            return results
+
+        return compute.run(send_all)
+
+
+def test_items_that_wait_together_are_served_in_one_call():
+    calls = []
+    results = batched(lambda items: calls.append(items) or [-item for item in items], [1, 2, 3])
+    assert ([each.result() for each in results], len(calls)) == ([-1, -2, -3], 1)
+
+
+def test_a_failed_batch_fails_each_of_its_items():
+    results = batched(lambda items: [1 / item for item in items], [1, 0])
+    assert [type(each.exception()) for each in results] == [ZeroDivisionError] * 2
 
 
 def test_closing_a_stream_stops_its_work():
@@ -36,13 +62,14 @@ def test_closing_a_stream_stops_its_work():
             yield number
             closed.wait(5)
 
-    stream = compute.stream(numbers())
+    stream = compute.run_ahead(numbers())
     assert next(stream) == 0
     stream.close()
     closed.set()
-    assert compute.run(lambda: len(produced)) <= 2
+    compute.wait_until_idle()
+    assert len(produced) <= 2
 
 
 def test_a_streams_error_reaches_its_reader():
     with pytest.raises(ZeroDivisionError):
-        list(Compute().stream(1 / number for number in (1, 0)))
+        list(Compute().run_ahead(1 / number for number in (1, 0)))

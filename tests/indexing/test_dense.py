@@ -1,7 +1,8 @@
 import numpy as np
 
 from indexer import dense
-from indexer.document_index import DocumentIndex, Layout, pack_index
+from indexer.document_index import DocumentIndex, Layout, StoredIndex
+from indexer.lexical import Postings
 
 
 def test_the_approximate_index_follows_the_scope(monkeypatch):
@@ -9,8 +10,9 @@ def test_the_approximate_index_follows_the_scope(monkeypatch):
     vectors = np.random.default_rng(0).normal(size=(4, 4000, 32)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=-1, keepdims=True)
     layout = Layout("a", np.array([[0, 1]] * 4000), [""] * 4000, [None] * 4000, ["en"])
+    postings = Postings.build(layout.passages())
     documents = [
-        DocumentIndex.unpack(str(number), "a", pack_index(layout, each))
+        DocumentIndex.unpack(str(number), "a", StoredIndex(layout, each, postings).to_bytes())
         for number, each in enumerate(vectors)
     ]
     search = dense.DenseSearch()

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from indexer.outline import Outline
+from indexer.recutting import cut_text
 from indexer.windows import cut_windows, token_offsets
 from state_engine.checkpoint import Checkpoint
 from state_engine.tokenizer import TextTokenizer
@@ -60,3 +62,31 @@ def test_an_edit_leaves_most_windows_as_they_were(tokenizer):
     before, after = ({t[a:b] for a, b in cut(tokenizer, t)} for t in (text, edited))
     assert len(before) > 200
     assert len(after - before) <= 5
+
+
+EDITS = st.sampled_from(["", "x", " ", "\n\n# New\n\n", "\n```\n", "漢字。" * 40, "A line. " * 90])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(st.floats(0, 1), st.sampled_from([0, 1, 70, 3000]), EDITS, st.sampled_from([32, 160]))
+def test_an_edited_text_is_cut_as_a_new_one_is(tokenizer, place, removed, added, size):
+    def cut_whole(text, before=None):
+        return cut_text(text, Outline(text).breaks, tokenizer.token_starts, size, before)
+
+    lines = [f"\n## Part {n}\n" if n % 90 == 0 else each for n, each in enumerate(sentences(400))]
+    text = "\n".join([*lines, "```"])
+    at = int(place * len(text))
+    edited = text[:at] + added + text[at + removed :]
+    recut, fresh = cut_whole(edited, cut_whole(text)), cut_whole(edited)
+    assert recut.spans.tolist() == fresh.spans.tolist()
+    assert recut.tokens == pytest.approx(fresh.tokens, abs=2)  # a block's edge can split a token
+
+
+def test_an_edit_tokenises_only_what_is_near_it(tokenizer):
+    text, seen = " ".join(sentences(6000)), []
+    before = cut_text(text, [], tokenizer.token_starts, 96)
+    edited = f"{text[:9000]} Something new. {text[9000:]}"
+    cut_text(
+        edited, [], lambda texts: seen.extend(texts) or tokenizer.token_starts(texts), 96, before
+    )
+    assert 0 < sum(map(len, seen)) < len(text) / 10

@@ -74,7 +74,7 @@ def assert_same(first, second):
 
 def test_exact_state_gives_what_the_text_gives_and_is_not_computed(memory, vllm):
     reader, windows = memory.parts.reader, fresh(1)
-    assert reader.build(windows[0])
+    assert reader.build(windows) == [True]
     before = vllm.computed_tokens()
     from_state = read(reader, memory, windows)
     assert vllm.computed_tokens() - before == len(memory.parts.engine.prompt.question(QUESTION))
@@ -107,7 +107,7 @@ def test_both_engines_weigh_a_quote_alike(memory, mode, lead, is_followed):
 
 def test_vllm_writes_the_keys_and_values_that_transformers_computes(memory):
     parts, (text,) = memory.parts, fresh(1)
-    parts.reader.build(text)
+    parts.reader.build([text])
     saved = parts.states.find(text)
     expected = parts.engine.capture(parts.states.prefix, parts.engine.prompt.window(text))
     assert_close(saved.keys.data, expected.keys.data, atol=2e-3, rtol=1e-3)

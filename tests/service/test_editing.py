@@ -3,8 +3,11 @@
 import textwrap
 import unicodedata
 
+import numpy as np
 import pytest
 
+from indexer.catalog import INDEX
+from indexer.document_index import StoredIndex
 from indexer.encoders import Embedder
 from memory_service.jobs import Jobs
 from tests.indexing.sample_files import pdf, scan
@@ -53,7 +56,12 @@ def test_a_pdf_is_cited_by_page_and_heading_and_its_scanned_page_is_named(memory
 @pytest.fixture
 def embedded(monkeypatch):
     seen, embed = [], Embedder.embed_windows
-    monkeypatch.setattr(Embedder, "embed_windows", lambda s, ts: seen.extend(ts) or embed(s, ts))
+
+    def noted(embedder, texts, *more):
+        seen.extend(texts)
+        return embed(embedder, texts, *more)
+
+    monkeypatch.setattr(Embedder, "embed_windows", noted)
     return seen
 
 
@@ -80,6 +88,21 @@ def test_an_edit_indexes_only_what_changed_and_the_old_text_answers_meanwhile(
     assert memory.audit(answer.id).top.document == before.id
     assert memory.add_text("original", text).id != before.id
     assert memory.text(before.id) == edited
+
+
+def test_an_edited_document_has_the_index_of_a_new_one(open_tiny):
+    memory, text = open_tiny(), "\n".join(PARTS)
+    edited = text.replace("302 steps", "302 steps.\n\n## Stairs\n\nThey are steep")
+    document = memory.update(memory.add_text("parts", text).id, edited)
+    fresh = memory.of("other").add_text("parts", edited)
+    assert (document.tokens, document.windows) == (fresh.tokens, fresh.windows)
+    ours, theirs = (
+        StoredIndex.from_bytes("", each.parts.catalog.read(id_, INDEX))
+        for each, id_ in ((memory, document.id), (memory.of("other"), fresh.id))
+    )
+    np.testing.assert_equal(vars(ours.layout), vars(theirs.layout))
+    np.testing.assert_equal(vars(ours.postings), vars(theirs.postings))
+    np.testing.assert_allclose(ours.vectors, theirs.vectors, atol=0.01)
 
 
 def test_the_latest_of_two_edits_wins(open_tiny):
