@@ -5,6 +5,7 @@ slow each other down.
 """
 
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -16,11 +17,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 Progress = Callable[[int, int], None]  # windows done, and in all; it may raise to stop the work
 
+ANSWERS_AT_ONCE = 8  # each holds a cache in memory
+_SECONDS_TO_RETURN = 0.005
+
 
 class Compute:
     def __init__(self) -> None:
         self._own = threading.local()
         self._thread = ThreadPoolExecutor(1, "compute", lambda: setattr(self._own, "thread", True))
+        self._answers = ThreadPoolExecutor(ANSWERS_AT_ONCE, "answer")
         self._pending = 0
         self._idle = threading.Condition()
 
@@ -28,7 +33,10 @@ class Compute:
         if hasattr(self._own, "thread"):
             return job()
         with self.busy():
-            return self._thread.submit(copy_context().run, job).result()
+            return self.submit(job).result()
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        return self._thread.submit(copy_context().run, job)
 
     def run_ahead(self, items: Generator[T, None, None]) -> Generator[T, None, None]:
         """Holds idle work back until the last item, which a slow reader does not delay.
@@ -43,16 +51,15 @@ class Compute:
                 while not abandoned.is_set() and (item := next(items, None)) is not None:
                     produced.put(item)
 
-        thread = ThreadPoolExecutor(1, "answer")
-        job = thread.submit(copy_context().run, produce)
+        job = self._answers.submit(copy_context().run, produce)
         job.add_done_callback(lambda _: produced.put(None))
-        thread.shutdown(wait=False)
         try:
             while (item := produced.get()) is not None:
                 yield item
             job.result()
         finally:
             abandoned.set()
+            del job  # or an error's traceback would hold it, and a cache, in a cycle
 
     def run_when_idle(self, steps: Generator[None, None, T]) -> T:
         """Pauses at each yield for as long as other work waits."""
@@ -67,7 +74,7 @@ class Compute:
 
         while True:
             self.wait_until_idle()
-            if result := self._thread.submit(copy_context().run, proceed).result():
+            if result := self.submit(proceed).result():
                 return result[0]
 
     def wait_until_idle(self) -> None:
@@ -88,6 +95,7 @@ class Compute:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        self._answers.shutdown(cancel_futures=True)
 
 
 class Batcher(Generic[T, R]):
@@ -95,35 +103,32 @@ class Batcher(Generic[T, R]):
 
     def __init__(self, compute: Compute, serve: Callable[[Sequence[T]], Sequence[R]]) -> None:
         self._compute, self._serve = compute, serve
-        self._lock = threading.Lock()
-        self._waiting: list[tuple[T, Future[R]]] = []
+        self._arrived = threading.Condition()
+        self._waiting: list[T] = []
+        self._next: Future[Sequence[R]]
+        self._expected, self._expected_by = 0, 0.0
 
     def __call__(self, item: T) -> R:
-        result: Future[R] = Future()
-        with self._lock:
-            self._waiting.append((item, result))
-            is_first = len(self._waiting) == 1
-        if is_first:
-            self._lead()
-        return result.result()
-
-    def _lead(self) -> None:
-        batch: list[tuple[T, Future[R]]] = []
-
-        def take() -> list[T]:
-            with self._lock:
-                if not batch:
-                    batch.extend(self._waiting)
-                    self._waiting.clear()
-            return [item for item, _ in batch]
-
+        with self._arrived:
+            if not self._waiting:
+                # In no caller's context: one that leaves must not cancel the others.
+                self._next = Context().run(self._compute.submit, self._serve_all)
+            batch, place = self._next, len(self._waiting)
+            self._waiting.append(item)
+            self._arrived.notify()
         try:
-            # In no caller's context: one that leaves must not cancel the others.
-            served = Context().run(self._compute.run, lambda: self._serve(take()))
-            for (_, result), value in zip(batch, served, strict=True):
-                result.set_result(value)
-        except BaseException as error:
-            take()
-            for _, result in batch:
-                if not result.done():
-                    result.set_exception(error)
+            return batch.result()[place]
+        finally:
+            del batch  # or an error's traceback would hold every item in a cycle
+
+    def _serve_all(self) -> Sequence[R]:
+        with self._arrived:
+            # The callers just served are about to return. Without them, two groups take turns.
+            patience = self._expected_by - time.monotonic()
+            self._arrived.wait_for(lambda: len(self._waiting) >= self._expected, patience)
+            items, self._waiting = self._waiting, []
+            del self._next
+        served = self._serve(items)
+        self._expected = len(items) + len(self._waiting)
+        self._expected_by = time.monotonic() + _SECONDS_TO_RETURN
+        return served

@@ -40,6 +40,10 @@ _REVISIONS = {
 }
 
 
+def _padded_length(row: Encoding) -> int:
+    return -(-len(row) // _PAD_TO) * _PAD_TO
+
+
 class _Encoder:
     """Fetches and loads on first use."""
 
@@ -85,7 +89,7 @@ class _Encoder:
 
     def _run(self, rows: Sequence[Encoding]) -> Any:
         check_not_cancelled()
-        config, length = self.model.config, -(-max(map(len, rows)) // _PAD_TO) * _PAD_TO
+        config, length = self.model.config, max(map(_padded_length, rows))
         for row in rows:
             row.pad(length, pad_id=config.pad_token_id or 0)
         fields = {"input_ids": "ids", "attention_mask": "attention_mask"}
@@ -125,8 +129,7 @@ class Embedder(_Encoder):
         for first in range(0, len(texts), _SORTED_AT_ONCE):
             block = [prompt + text for text in texts[first : first + _SORTED_AT_ONCE]]
             rows = self._tokenizer.encode_batch_fast(block)
-            padded = [-(-len(row) // _PAD_TO) * _PAD_TO for row in rows]
-            for batch in batches_of_equal_length(padded, at_once):
+            for batch in batches_of_equal_length(map(_padded_length, rows), at_once):
                 embedded = run(partial(self._embed, [rows[index] for index in batch]))
                 vectors.update(zip((first + index for index in batch), embedded, strict=True))
                 report(len(vectors))

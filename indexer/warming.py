@@ -16,8 +16,10 @@ def build_all(
     """Stops where the budget is full. `build` gives which of the states were kept."""
     failures = done = 0
     for batch in batches:
-        kept = build(batch)
-        report(done := done + len(batch))
+        try:
+            kept = build(batch)
+        finally:  # a report also finds that the document has gone, and removes its state
+            report(done := done + len(batch))
         if all(kept):
             failures = 0
         elif not has_room(batch[kept.index(False)]):

@@ -101,6 +101,11 @@ class Parts:
         return Batcher(self.compute, serve)
 
     @_shared
+    def long_reading(self) -> "threading.Lock":
+        """Held while many windows are in this process's memory."""
+        return threading.Lock()
+
+    @_shared
     def router(self) -> "Router":
         from indexer.encoders import Embedder, Locator, Reranker
         from indexer.judging import Judge

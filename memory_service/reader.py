@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple, Protocol, TypeVar
 
 from indexer.compute import Compute
@@ -22,6 +22,7 @@ from state_engine.quoting import NO_QUOTE, Quote, Token
 T = TypeVar("T")
 
 _ANSWER_ROOM = 16  # most answers fit; the cache grows for the others
+_MOST_TOKENS_IN_COMPANY = 512  # a longer prompt gains nothing by a batch, and could sink it
 
 
 class Reading(NamedTuple):
@@ -118,13 +119,18 @@ class LocalReader:
         drafter = copying_drafter(engine.tokenizer, "\n".join(reversed(windows)))
         decoding = Decoding(engine.model, cache, prompt, max_tokens, stop, drafter, quote)
 
-        def steered(steer: Steering) -> list[Token]:
-            taps = steering(engine.model, cache, last, parse_signals(steer.signals), steer.layer)
-            return advance(engine.model, [decoding], taps)[0]
+        taps = None
+        if steer:
+            signals = parse_signals(steer.signals)
+            taps = self._compute.run(
+                lambda: steering(engine.model, cache, last, signals, steer.layer)
+            )
 
         def step(_: Decoding) -> list[Token]:
             check_not_cancelled()
-            return self._compute.run(partial(steered, steer)) if steer else self._step(decoding)
+            if taps or len(decoding.pending) > _MOST_TOKENS_IN_COMPANY:
+                return self._compute.run(lambda: advance(engine.model, [decoding], taps)[0])
+            return self._step(decoding)
 
         return Reading(mode, loaded, time.perf_counter(), decoding.tokens(step))
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from state_engine.attention import attention, causal_mask
+from state_engine.cancelling import check_not_cancelled
 from state_engine.geometry import check_fits
 from state_engine.model import LanguageModel
 from state_engine.state import WindowState
@@ -23,6 +24,15 @@ def batches_of_equal_length(lengths: Iterable[int], most_tokens: int) -> list[li
         indices, size = [index for index, _ in group], max(1, most_tokens // length)
         batches += [indices[first : first + size] for first in range(0, len(indices), size)]
     return batches
+
+
+def finished(steps: Capturing) -> list[WindowState]:
+    try:
+        while True:
+            check_not_cancelled()
+            next(steps)
+    except StopIteration as end:
+        return list(end.value)
 
 
 class _Captured(Exception):

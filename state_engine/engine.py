@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from state_engine.cache import KVCache
-from state_engine.cancelling import check_not_cancelled
-from state_engine.capturing import Capturing, capturing
+from state_engine.capturing import Capturing, capturing, finished
 from state_engine.checkpoint import Checkpoint
 from state_engine.geometry import kv_shape
 from state_engine.hardware import Hardware
@@ -59,14 +58,7 @@ class Engine:
         return WindowState.encode(keys, values, None, "exact")
 
     def capture(self, prefix: WindowState, tokens: Sequence[int]) -> WindowState:
-        steps = self.capturing(prefix, [tokens])
-        try:
-            while True:
-                check_not_cancelled()
-                next(steps)
-        except StopIteration as finished:
-            state: WindowState = finished.value[0]
-            return state
+        return finished(self.capturing(prefix, [tokens]))[0]
 
     def capturing(self, prefix: WindowState, windows: Sequence[Sequence[int]]) -> Capturing:
         return capturing(self.model, prefix, windows, self.codec, self.boundary_layer)

@@ -2,8 +2,7 @@
 
 import ctypes
 import hashlib
-import os
-import tempfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +13,14 @@ from torch import Tensor
 
 from state_engine.linear import Int8Weights, int8_recipe, pack_integers
 
+_FORMAT = 1  # raise it when `quantise` changes
 _LEAST_WEIGHTS = 1 << 19  # a smaller matrix is packed in no time
 
 
 class WeightCache:
     def __init__(self, fingerprint: str, dtype: torch.dtype) -> None:
         self._folder = Path(constants.HF_ASSETS_CACHE, "memory-service", "int8", fingerprint)
-        self._recipe = repr((torch.__version__, dtype, int8_recipe())).encode()
+        self._recipe = repr((_FORMAT, torch.__version__, dtype, int8_recipe())).encode()
         self._blanks: dict[tuple[int, int], Tensor] = {}
 
     def get(
@@ -36,11 +36,13 @@ class WeightCache:
         path = self._folder / f"{name}-{hashlib.sha256(self._recipe + layout).hexdigest()[:16]}"
         with suppress(OSError), path.open("rb") as file:
             weights = Int8Weights(blank.clone(), torch.empty(shape[0]))
-            if all(file.readinto(part) == part.nbytes for part in _memory_of(weights)):
+            for part in _memory_of(weights):
+                file.readinto(part)
+            if file.read() == _checksum(weights):
                 return weights
         weights = make()
         with suppress(OSError):  # a full or read-only disk costs the next start its time
-            _write(path, weights)
+            _write(path, weights, outdated=list(self._folder.glob(f"{name}-*")))
         return weights
 
 
@@ -53,11 +55,14 @@ def _memory_of(weights: Int8Weights) -> tuple[memoryview, memoryview]:
     return memoryview((ctypes.c_char * size).from_address(address)), weights.scales.numpy().data
 
 
-def _write(path: Path, weights: Int8Weights) -> None:
+def _checksum(weights: Int8Weights) -> bytes:
+    packed, scales = _memory_of(weights)
+    return zlib.crc32(scales, zlib.crc32(packed)).to_bytes(4)
+
+
+def _write(path: Path, weights: Int8Weights, outdated: list[Path]) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with (partial := Path(folder, path.name)).open("wb") as file:
-            file.writelines(_memory_of(weights))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+    for each in outdated:
+        each.unlink(missing_ok=True)
+    with path.open("xb") as file:
+        file.writelines((*_memory_of(weights), _checksum(weights)))

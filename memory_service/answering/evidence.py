@@ -83,9 +83,14 @@ def strangeness(question: str, windows: Sequence[Hit]) -> int:
 
 class Finder:
     def __init__(
-        self, router: Router, documents: Sequence[DocumentIndex], attend: Attend | None
+        self,
+        router: Router,
+        documents: Sequence[DocumentIndex],
+        attend: Attend | None,
+        needs_runners_up: bool = False,
     ) -> None:
         self._router, self._documents, self._attend = router, documents, attend
+        self._may_hurry = not (attend or needs_runners_up)
         self._shortlists: dict[tuple[str, int], list[Hit]] = {}
         self.window_count = sum(len(document.spans) for document in documents)
 
@@ -119,7 +124,7 @@ class Finder:
         # One telling sentence counts for little in a window about something else, so look for it.
         literal = max(shortlist, key=lambda hit: shared_wording(question, hit))
         best = None
-        if literal == shortlist[0] and not self._attend:  # both agree, so try that window alone
+        if self._may_hurry and literal == shortlist[0]:  # both agree, so try that window alone
             ranked = rerank(judge, query, [literal])
             best = best_of(ranked, ranked)
         if best is None or best.confidence < SURE:

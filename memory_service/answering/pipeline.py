@@ -2,21 +2,24 @@
 
 import time
 from collections.abc import Generator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import cast
 
 from indexer.document_index import DocumentIndex
 from memory_service.answering.composing import Composer, window_of
-from memory_service.answering.evidence import Finder
+from memory_service.answering.evidence import SURE, Finder
 from memory_service.answering.gathering import gather
 from memory_service.answering.intent import kind_of, plain
 from memory_service.answering.state_routing import StateRouting
 from memory_service.parts import Parts
-from memory_service.reader import faster_mode
+from memory_service.reader import LocalReader, faster_mode
 from memory_service.records import Steering
 from memory_service.replies import Event, Kind, ReadMode, SearchResult, Turn
 from memory_service.settings import DEFAULT_MAX_TOKENS
 from state_engine.errors import CorruptData, NotFound
+
+_MOST_WINDOWS_IN_COMPANY = 4
 
 
 class Pipeline:
@@ -73,7 +76,8 @@ class Pipeline:
         if steer:
             kind, min_confidence = kind or "fact", 0
 
-        started, finder = time.perf_counter(), Finder(parts.router, indexes, self._attend)
+        started, needs_runners_up = time.perf_counter(), bool(windows) or min_confidence > SURE
+        finder = Finder(parts.router, indexes, self._attend, needs_runners_up)
         question = plain(question)
         wanted = kind or kind_of(question)
         composer = Composer(
@@ -92,7 +96,13 @@ class Pipeline:
                 lambda: gather(finder, question, wanted, history, windows, min_confidence)
             )
             route_seconds = scope_seconds + time.perf_counter() - started
-            yield from composer.events(question, gathered, skipped, route_seconds)
+            is_long = any(
+                len(each.windows) > _MOST_WINDOWS_IN_COMPANY for each in gathered.readings
+            )
+            with (
+                parts.long_reading if is_long and isinstance(reader, LocalReader) else nullcontext()
+            ):
+                yield from composer.events(question, gathered, skipped, route_seconds)
 
         yield from reader.schedule(events())
 

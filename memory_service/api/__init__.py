@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 
+from indexer.compute import ANSWERS_AT_ONCE
 from memory_service.api import diagnostics, documents, openai, page, questions
 from memory_service.api.access import AccessControl
 from memory_service.api.admission import Admission, Queues
@@ -21,8 +22,7 @@ from memory_service.memory import Memory
 from memory_service.settings import DEFAULT_MAX_QUEUE
 from state_engine.errors import Forbidden
 
-# Answers in progress share the model's passes, and here each also holds a cache in memory.
-_AT_ONCE_IN_PROCESS, _AT_ONCE_WITH_VLLM = 8, 64
+_AT_ONCE_WITH_VLLM = 64
 
 
 def create_app(
@@ -34,7 +34,7 @@ def create_app(
 ) -> FastAPI:
     """Without keys, the app answers only requests that are addressed to this machine."""
     parts, background = memory.parts, Background(memory)
-    at_once = _AT_ONCE_WITH_VLLM if parts.settings.vllm_url else _AT_ONCE_IN_PROCESS
+    at_once = _AT_ONCE_WITH_VLLM if parts.settings.vllm_url else ANSWERS_AT_ONCE
     queues = Queues(at_once, max_queue)
     metrics = Metrics(parts.state_store, queues)
 

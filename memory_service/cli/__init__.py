@@ -1,5 +1,7 @@
 """The `memory-service` command. Results go to standard output, progress to standard error."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -7,6 +9,8 @@ import click
 from memory_service.cli import diagnostics, documents, maintenance, questions, serving
 from memory_service.cli.terminal import printable
 from state_engine.errors import Forbidden, InvalidInput, MemoryServiceError, NotFound, WrongModel
+
+_LONG_RUNNING = ("chat", "mcp", "serve", "worker")
 
 
 class _Commands(click.Group):
@@ -46,6 +50,10 @@ class _Commands(click.Group):
 @click.version_option(package_name="memory-service")
 def main() -> None:
     """Answer questions over long documents from a language model's stored state."""
+    # Full collections walk all that torch and transformers import: two seconds of a command's six.
+    if click.get_current_context().invoked_subcommand not in _LONG_RUNNING:
+        gc.set_threshold(700, 10, 1000)
+    atexit.register(gc.freeze)
 
 
 @main.command()

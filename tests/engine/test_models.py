@@ -101,7 +101,7 @@ assert (linear.int8_product(linear.quantise(weight), bias)(x) - exact).norm() < 
 
 
 @pytest.mark.skipif(not cpu_has("avx2"), reason="needs an x86 processor")
-def test_packed_weights_are_kept_and_a_truncated_file_is_made_again(tmp_path, monkeypatch):
+def test_packed_weights_are_kept_and_a_damaged_file_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setattr(weight_cache.constants, "HF_ASSETS_CACHE", str(tmp_path))
     weight, x, made = torch.randn(1000, 640), torch.randn(5, 640), []
 
@@ -113,5 +113,5 @@ def test_packed_weights_are_kept_and_a_truncated_file_is_made_again(tmp_path, mo
     first = product()
     assert (product().equal(first), made) == (True, ["a"])
     (kept,) = tmp_path.rglob("up-*")
-    kept.write_bytes(kept.read_bytes()[:-1])
+    kept.write_bytes(bytes(64) + kept.read_bytes()[64:])
     assert (product().equal(first), product("b").equal(first), made) == (True, True, list("aab"))

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from state_engine.capturing import finished
 from tests.engine.conftest import PASSAGES, QUESTION, open_engine, question_logits
 
 
@@ -53,10 +54,7 @@ def test_the_boundary_residual_is_the_last_tokens(engine, reference):
 
 def test_a_window_has_the_same_state_in_a_batch(engine):
     prefix, windows = engine.capture_prefix(), [engine.prompt.window(p)[:7] for p in PASSAGES]
-    steps = engine.capturing(prefix, windows)
-    with pytest.raises(StopIteration) as finished:
-        [next(steps) for _ in range(100)]
-    together = finished.value.value
+    together = finished(engine.capturing(prefix, windows))
     for window, ours in zip(windows, together, strict=True):
         alone = engine.capture(prefix, window)
         for part in ("keys", "values"):

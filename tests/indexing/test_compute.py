@@ -48,6 +48,24 @@ def test_items_that_wait_together_are_served_in_one_call():
     assert ([each.result() for each in results], len(calls)) == ([-1, -2, -3], 1)
 
 
+def test_callers_that_are_out_of_step_come_to_share_their_calls(monkeypatch):
+    monkeypatch.setattr("indexer.compute._SECONDS_TO_RETURN", 1)
+    sizes, first_is_served = [], threading.Event()
+
+    def serve(items):
+        sizes.append(len(items))
+        first_is_served.set()
+        wait_until(lambda: len(sizes) > 1 or batcher._waiting, 10)
+        return items
+
+    batcher = Batcher(Compute(), serve)
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(lambda: list(map(batcher, range(4))))
+        first_is_served.wait(5)
+        pool.submit(lambda: list(map(batcher, range(3))))
+    assert sizes == [1, 2, 2, 2]
+
+
 def test_a_failed_batch_fails_each_of_its_items():
     results = batched(lambda items: [1 / item for item in items], [1, 0])
     assert [type(each.exception()) for each in results] == [ZeroDivisionError] * 2
