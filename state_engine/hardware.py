@@ -1,5 +1,7 @@
 """Chooses the device and the arithmetic from what the machine supports."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +13,14 @@ def cpu_has(*features: str) -> bool:
     """Whether the processor has any of these instruction sets."""
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(feature) for feature in features)
+
+
+def keep_freed_memory() -> None:
+    """glibc returns each layer's temporaries to the system, and the next faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 @dataclass(frozen=True)
