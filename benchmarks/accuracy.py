@@ -1,4 +1,4 @@
-"""Right answers, refusals and recall on the shared documents, beside stock retrieval."""
+"""Right answers, refusals and recall on the shared documents."""
 
 import json
 import tempfile
@@ -9,13 +9,10 @@ from statistics import mean
 
 from benchmarks.report import command_line, describe, header, row, share
 from benchmarks.scoring import Question, split
-from benchmarks.stock import StockRetrieval
-from indexer.encoders import Embedder
 from memory_service import Memory, Settings
 
 _ANSWERABLE = ("direct", "paraphrase", "xquad")
 _ABSENT = ("absent", "near-miss", "unrelated")
-_STOCK_TAKES_EVERY = 6  # XQuAD question: it needs seconds for each
 
 
 class Results:
@@ -26,22 +23,12 @@ class Results:
         lines = path.read_text().splitlines() if path.exists() else []
         self._kept = dict(map(json.loads, lines))
 
-    def of(self, system: str, question: Question, work: Callable[[str], object]) -> object:
-        if (key := f"{system} {question.id}") not in self._kept:
+    def of(self, question: Question, work: Callable[[str], object]) -> object:
+        if (key := question.id) not in self._kept:
             self._kept[key] = work(question.question)
             with self._path.open("a") as file:
                 print(json.dumps([key, self._kept[key]]), file=file)
         return self._kept[key]
-
-
-def stock_answers(
-    memory: Memory, text: str, questions: list[Question], results: Results
-) -> dict[str, str]:
-    engine = memory.parts.engine
-    stock = StockRetrieval(engine, Embedder(memory.parts.settings.embedder, engine.hardware), text)
-    sample = [q for q in questions if q.kind in ("direct", "paraphrase")]
-    sample += [q for q in questions if q.kind == "xquad"][::_STOCK_TAKES_EVERY]
-    return {question.id: results.of("stock", question, stock.answer) for question in sample}
 
 
 def own_replies(
@@ -58,26 +45,22 @@ def own_replies(
 
         return reply
 
-    return {question.id: results.of("own", question, run(question)) for question in questions}
+    return {question.id: results.of(question, run(question)) for question in questions}
 
 
-def report(questions: list[Question], replies: dict[str, dict], stock: dict[str, str]) -> None:
+def report(questions: list[Question], replies: dict[str, dict]) -> None:
     def of(*kinds: str) -> list[tuple[Question, dict]]:
         return [(q, replies[q.id]) for q in questions if q.kind in kinds]
 
     def is_right(question: Question, reply: dict) -> bool:
         return question.is_answered_by(reply["answer"])
 
-    header("Questions", "Right", "Refused", "Ours on stock's", "Stock", "Stock, at any length")
+    header("Questions", "Right", "Refused")
     for kinds in (("direct",), ("paraphrase",), ("direct", "paraphrase"), ("xquad",), _ANSWERABLE):
-        both = [(q, reply) for q, reply in of(*kinds) if q.id in stock]
         row(
             " + ".join(kinds),
             share([is_right(*pair) for pair in of(*kinds)]),
             share([not reply["found"] for _, reply in of(*kinds)]),
-            share([is_right(*pair) for pair in both]) if both else "",
-            share([q.is_answered_by(stock[q.id]) for q, _ in both]) if both else "",
-            share([q.is_held_by(stock[q.id]) for q, _ in both]) if both else "",
         )
 
     header("Absent questions", "Refused")
@@ -117,7 +100,7 @@ def report(questions: list[Question], replies: dict[str, dict], stock: dict[str,
 def main() -> None:
     parser = command_line(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the questions for tuning")
-    parser.add_argument("--systems", nargs="+", default=["stock", "own"], choices=["stock", "own"])
+    parser.add_argument("--codec", default=Settings.codec)
     parser.add_argument("--every", type=int, default=1, help="use every nth question")
     parser.add_argument("--locator", default=Settings.locator)
     parser.add_argument("--store", help="reuse this store's indexes and state")
@@ -127,22 +110,19 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         results = Results(arguments.results or Path(folder, "results"))
-        settings = {"model": arguments.model, "locator": arguments.locator}
+        settings = {
+            "model": arguments.model,
+            "locator": arguments.locator,
+            "codec": arguments.codec,
+        }
         with Memory(store=arguments.store or folder, **settings) as memory:
             print(describe(memory))
-            asked, replies, stock = [], {}, {}
+            asked, replies = [], {}
             for name, questions in split(arguments.data, tuning=arguments.tuning).items():
                 path, sample = arguments.data / f"{name}.txt", questions[:: arguments.every]
                 asked += sample
-                if "stock" in arguments.systems:
-                    given = memory, path.read_text(encoding="utf-8"), sample, results
-                    stock |= memory.parts.compute.run(lambda given=given: stock_answers(*given))
-                if "own" in arguments.systems:
-                    replies |= own_replies(memory, path, sample, results)
-    if replies:
-        report(asked, replies, stock)
-    else:
-        print(share([q.is_answered_by(stock[q.id]) for q in asked if q.id in stock]))
+                replies |= own_replies(memory, path, sample, results)
+    report(asked, replies)
 
 
 if __name__ == "__main__":

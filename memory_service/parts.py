@@ -81,9 +81,9 @@ class Parts:
     def engine(self) -> "Engine":
         from state_engine.checkpoint import Checkpoint
         from state_engine.engine import Engine
-        from state_engine.hardware import Hardware, keep_freed_memory
+        from state_engine.hardware import Hardware, tune_memory
 
-        keep_freed_memory()
+        tune_memory()
         hardware = Hardware.choose(self.settings.device, self.settings.precision)
         return Engine(
             Checkpoint(str(self.settings.model), self.settings.revision),

@@ -1,6 +1,7 @@
 """Chooses the device and the arithmetic from what the machine supports."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
 
@@ -15,8 +16,12 @@ def cpu_has(*features: str) -> bool:
     return any(capabilities.get(feature) for feature in features)
 
 
-def keep_freed_memory() -> None:
-    """glibc returns each layer's temporaries to the system, and the next faults them in again."""
+def tune_memory() -> None:
+    """For the whole process, before its first matrix product."""
+    # Each length of text compiles its own kernels, and the default 1,024 hold half a gigabyte.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "256")
+    # glibc would return each layer's temporaries to the system, for the next to fault in again.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):

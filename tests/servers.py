@@ -142,15 +142,19 @@ class Vllm(Process):
         port = free_port()
         executable = installed_in / "bin" / "vllm"
         command = (COMMAND, "vllm", "--vllm-executable", executable, "--vllm-port", port)
-        environment = os.environ | {
+        environment = self.variables(cache_gigabytes)
+        super().__init__(port, *command, *options, "--", *more, env=environment, **popen)
+        self.url = f"http://127.0.0.1:{port}"
+
+    @staticmethod
+    def variables(cache_gigabytes):
+        return os.environ | {
             "VLLM_NO_USAGE_STATS": "1",
             "VLLM_HOST_IP": "127.0.0.1",
             "GLOO_SOCKET_IFNAME": "lo",
             "VLLM_CPU_KVCACHE_SPACE": str(cache_gigabytes),
             "VLLM_CPU_NUM_OF_RESERVED_CPU": "0",
         }
-        super().__init__(port, *command, *options, "--", *more, env=environment, **popen)
-        self.url = f"http://127.0.0.1:{port}"
 
     def start(self, seconds=400):
         super().start(seconds)

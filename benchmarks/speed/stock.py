@@ -1,17 +1,27 @@
 """The baseline: stock retrieval-augmented generation on the same model, embedder and prompt."""
 
+from itertools import chain
+
 import numpy as np
 
 from indexer.encoders import Embedder
 from indexer.lexical import Postings, bm25
 from indexer.windows import token_offsets
-from state_engine.decoding import copying_drafter, decode_greedily
 from state_engine.engine import Engine
+from state_engine.tokenizer import TextTokenizer
 
 _CHUNK_TOKENS, _OVERLAP, _CHUNKS = 512, 50, 4
 # After 2,000 tokens the model has lost sight of the instruction, and answers at length.
-_REMINDER = " Give only the short answer: a few words copied from the text, not a sentence."
+_OPENING = "Short answer:"  # of the reply: the best of six prompts on the questions for tuning
 _FUSION = 60  # the usual constant of reciprocal rank fusion
+
+
+def chunks_of(text: str, tokenizer: TextTokenizer) -> list[str]:
+    offsets = [*token_offsets(text, tokenizer.token_starts).tolist(), len(text)]
+    return [
+        text[offsets[first] : offsets[min(first + _CHUNK_TOKENS, len(offsets) - 1)]]
+        for first in range(0, len(offsets) - 1, _CHUNK_TOKENS - _OVERLAP)
+    ]
 
 
 class StockRetrieval:
@@ -19,11 +29,7 @@ class StockRetrieval:
 
     def __init__(self, engine: Engine, embedder: Embedder, text: str) -> None:
         self._engine, self._embedder = engine, embedder
-        offsets = [*token_offsets(text, engine.tokenizer.token_starts).tolist(), len(text)]
-        self._chunks = [
-            text[offsets[first] : offsets[min(first + _CHUNK_TOKENS, len(offsets) - 1)]]
-            for first in range(0, len(offsets) - 1, _CHUNK_TOKENS - _OVERLAP)
-        ]
+        self._chunks = chunks_of(text, engine.tokenizer)
         self._vectors = embedder.embed_windows(self._chunks)
         self._postings = Postings.build(self._chunks)
 
@@ -36,12 +42,7 @@ class StockRetrieval:
         fused = np.sum([1 / (_FUSION + rank) for rank in ranks], 0)
         return [self._chunks[index] for index in fused.argsort()[-_CHUNKS:]]
 
-    def answer(self, question: str) -> str:
-        engine, chunks = self._engine, self.retrieve(question)
-        cache = engine.model.new_cache()
-        for tokens in (engine.prompt.prefix, *map(engine.prompt.window, chunks)):
-            engine.model.forward(tokens, cache)
-        drafter = copying_drafter(engine.tokenizer, "\n".join(reversed(chunks)))
-        asked, stop = engine.prompt.question(question + _REMINDER), engine.tokenizer.stop_tokens
-        tokens = decode_greedily(engine.model, cache, asked, 64, stop, drafter)
-        return engine.tokenizer.decode([token.id for token in tokens]).strip()
+    def prompt(self, question: str) -> list[int]:
+        prompt, opening = self._engine.prompt, self._engine.tokenizer.encode(_OPENING)
+        chunks = chain(*map(prompt.window, self.retrieve(question)))
+        return [*prompt.prefix, *chunks, *prompt.question(question), *opening]

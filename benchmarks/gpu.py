@@ -1,0 +1,124 @@
+"""A randomly initialised model of Gemma 3 4B's shape on a GPU. Needs torch and transformers alone.
+
+Its answers mean nothing, so the first check is against transformers' own logits.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import chain
+from statistics import median
+
+import torch
+from transformers import AutoModelForCausalLM, Gemma3TextConfig
+
+from state_engine.capturing import finished
+from state_engine.checkpoint import Checkpoint
+from state_engine.decoding import decode_greedily
+from state_engine.engine import Engine
+from state_engine.hardware import Hardware
+from state_engine.state import WindowState
+from tests.models import save_tokenizer
+
+_WINDOW, _QUESTION, _DECODED = 128, 24, 64  # tokens
+_SHAPE = {
+    "vocab_size": 262_208,
+    "hidden_size": 2560,
+    "intermediate_size": 10_240,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 4,
+    "head_dim": 256,
+    "sliding_window": 1024,
+    "rope_parameters": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
+        "full_attention": {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e6},
+    },
+}
+
+
+def tokens(count: int) -> list[int]:
+    return random.choices(range(4, _SHAPE["vocab_size"]), k=count)
+
+
+def seconds(call: Callable[[], object], times: int = 5) -> float:
+    """The median, after a run that warms up."""
+    results = []
+    for _ in range(times + 1):
+        started = time.perf_counter()
+        call()
+        if torch.accelerator.is_available():
+            torch.accelerator.synchronize()
+        results.append(time.perf_counter() - started)
+    return median(results[1:])
+
+
+def divergence(engine: Engine, prefix: WindowState, reference) -> float:
+    """Over a window that is longer than the sliding one."""
+    window, question = tokens(1100), tokens(_QUESTION)
+    state = WindowState.from_bytes(engine.capture(prefix, window).to_bytes())
+    hidden = engine.model.forward(question, engine.resume(prefix, [state], _QUESTION))
+    ours = engine.model.logits(hidden).log_softmax(-1)
+    ids = torch.tensor([engine.prompt.prefix + window + question], device=ours.device)
+    with torch.inference_mode():
+        theirs = reference(ids, logits_to_keep=_QUESTION).logits[0].float().log_softmax(-1)
+    return float((theirs.exp() * (theirs - ours)).sum(-1).mean())
+
+
+def time_building(engine: Engine, prefix: WindowState, total: int) -> None:
+    size = engine.hardware.batch_tokens // _WINDOW
+    batches = [[tokens(_WINDOW) for _ in range(size)] for _ in range(-(-total // (size * _WINDOW)))]
+    for label, keep in (("on the device", bool), ("as bytes for a store", WindowState.to_bytes)):
+
+        def build(keep: Callable = keep) -> None:
+            for batch in batches:
+                for state in finished(engine.capturing(prefix, batch)):
+                    keep(state)
+
+        print(f"The state of {len(batches) * size * _WINDOW:,} tokens, {label}: ", end="")
+        print(f"{seconds(build, 1):.1f} s")
+
+
+def time_reading(engine: Engine, prefix: WindowState, most_windows: int) -> None:
+    def decode(states: list[WindowState], prompt: list[int], count: int) -> None:
+        cache = engine.resume(prefix, states, len(prompt) + count)
+        list(decode_greedily(engine.model, cache, prompt, count, ()))
+
+    print("\n| Windows | First token from bytes in memory, ms | By prefill |\n|---|---|---|")
+    question = tokens(_QUESTION)
+    for count in (2**power for power in range(most_windows.bit_length())):
+        windows = [tokens(_WINDOW) for _ in range(count)]
+        blobs = [state.to_bytes() for state in finished(engine.capturing(prefix, windows))]
+        loading = seconds(lambda b=blobs: decode(list(map(WindowState.from_bytes, b)), question, 1))
+        prefill = seconds(lambda w=windows: decode([], [*chain(*w), *question], 1))
+        print(f"| {count} | {1000 * loading:.1f} | {1000 * prefill:.1f} |")
+    first, whole = (seconds(lambda n=n: decode([], question, n), 3) for n in (1, 1 + _DECODED))
+    print(f"\nDecoding without drafts: {_DECODED / (whole - first):.0f} tokens/s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--layers", type=int, default=34)
+    parser.add_argument("--tokens", type=int, default=370_000)
+    parser.add_argument("--windows", type=int, default=64, help="the most that are read at once")
+    arguments = parser.parse_args()
+    hardware = Hardware.choose(arguments.device, "bfloat16")
+    with tempfile.TemporaryDirectory() as folder:
+        config = Gemma3TextConfig(**_SHAPE, num_hidden_layers=arguments.layers)
+        with hardware.device:
+            reference = AutoModelForCausalLM.from_config(config, dtype=hardware.dtype).eval()
+        reference.save_pretrained(folder)
+        save_tokenizer(folder)
+        engine = Engine(Checkpoint(folder), hardware, "exact")
+        prefix = engine.capture_prefix()
+        for engine.codec in ("exact", "int4"):
+            found = divergence(engine, prefix, reference)
+            print(f"KL from transformers, with {engine.codec} state: {found:.5f}")
+        time_building(engine, prefix, arguments.tokens)
+        time_reading(engine, prefix, arguments.windows)
+
+
+if __name__ == "__main__":
+    main()
