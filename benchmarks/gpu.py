@@ -54,16 +54,21 @@ def seconds(call: Callable[[], object], times: int = 5) -> float:
     return median(results[1:])
 
 
-def divergence(engine: Engine, prefix: WindowState, reference) -> float:
-    """Over a window that is longer than the sliding one."""
+def check_logits(engine: Engine, prefix: WindowState, reference) -> None:
+    """Over a window that is longer than the sliding one. Another window shows what a fault does."""
     window, question = tokens(1100), tokens(_QUESTION)
-    state = WindowState.from_bytes(engine.capture(prefix, window).to_bytes())
-    hidden = engine.model.forward(question, engine.resume(prefix, [state], _QUESTION))
-    ours = engine.model.logits(hidden).log_softmax(-1)
-    ids = torch.tensor([engine.prompt.prefix + window + question], device=ours.device)
+    ids = torch.tensor([engine.prompt.prefix + window + question], device=engine.hardware.device)
     with torch.inference_mode():
-        theirs = reference(ids, logits_to_keep=_QUESTION).logits[0].float().log_softmax(-1)
-    return float((theirs.exp() * (theirs - ours)).sum(-1).mean())
+        theirs = reference(ids, logits_to_keep=_QUESTION).logits[0].float()
+    for label, engine.codec, read in (
+        ("another window's state", "exact", tokens(len(window))),
+        ("exact state", "exact", window),
+        ("4-bit state", "int4", window),
+    ):
+        state = WindowState.from_bytes(engine.capture(prefix, read).to_bytes())
+        hidden = engine.model.forward(question, engine.resume(prefix, [state], _QUESTION))
+        error = (engine.model.logits(hidden) - theirs).norm() / theirs.norm()
+        print(f"The logits' distance from transformers', with {label}: {error:.1%}")
 
 
 def time_building(engine: Engine, prefix: WindowState, total: int) -> None:
@@ -113,9 +118,7 @@ def main() -> None:
         save_tokenizer(folder)
         engine = Engine(Checkpoint(folder), hardware, "exact")
         prefix = engine.capture_prefix()
-        for engine.codec in ("exact", "int4"):
-            found = divergence(engine, prefix, reference)
-            print(f"KL from transformers, with {engine.codec} state: {found:.5f}")
+        check_logits(engine, prefix, reference)
         time_building(engine, prefix, arguments.tokens)
         time_reading(engine, prefix, arguments.windows)
 
