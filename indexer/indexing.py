@@ -1,6 +1,7 @@
 """Takes a stored text to a ready routing index."""
 
 import time
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -94,8 +95,10 @@ class Indexer:
             vectors.update(zip(fresh, embedded.astype(np.float16), strict=True))
         language = layout.languages[0]
         if before and before.layout.languages[0] == language:
-            places = {key: window for window, key in enumerate(old_keys)}
-            origins = [places.pop(key, -1) for key in keys]
+            places = defaultdict(list)  # a passage may be there more than once
+            for window, key in enumerate(old_keys):
+                places[key].append(window)
+            origins = [places[key].pop() if places[key] else -1 for key in keys]
             postings = before.postings.edited(passages, origins, language)
         else:
             postings = Postings.build(passages, language)

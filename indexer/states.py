@@ -1,11 +1,10 @@
 """Gets a window's state from the store, or computes it and keeps it."""
 
 import logging
-from bisect import bisect
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from torch import Tensor
 
@@ -67,13 +66,19 @@ class States:
         by_key = {self.key(text): text for text in texts}
         present = self.store.present(by_key)
         missing = [text for key, text in by_key.items() if key not in present]
-        totals = list(accumulate(map(self._size, missing)))
-        used, budget = self.store.usage()
-        if totals and used + totals[-1] > budget:
+        fitting = self._that_fit(missing)
+        if len(fitting) < len(missing):
             unused = self.store.keys(only_unused=True)
-            self.store.delete([key for key in unused if not key.endswith(self._engine.state_kind)])
-            used, budget = self.store.usage()
-        return missing[: bisect(totals, budget - used)]
+            if others := [key for key in unused if not key.endswith(self._engine.state_kind)]:
+                self.store.delete(others)
+                return self._that_fit(missing)
+        return fitting
+
+    def _that_fit(self, texts: list[str]) -> list[str]:
+        """Tokenises no more of them than that: a full store is asked after every edit."""
+        used, budget = self.store.usage()
+        totals = accumulate(map(self._size, texts))
+        return texts[: sum(1 for _ in takewhile(lambda total: used + total <= budget, totals))]
 
     def _size(self, text: str) -> int:
         extras = 4 * self._engine.config.hidden_size + _HEADER_BYTES  # the residual, at the most

@@ -38,7 +38,8 @@ def run(arguments) -> None:
         "An edit, ms",
         "Ratio",
     )
-    with servers.own_service(arguments.model, "0") as service, Client(service.url) as client:
+    # With room for state, so that the edits compete with its building, as they do by default.
+    with servers.own_service(arguments.model, "10GB") as service, Client(service.url) as client:
         for name in ("apollo13", "mixed"):
             text = (arguments.data / f"{name}.txt").read_text(encoding="utf-8")
             times = defaultdict(list)
