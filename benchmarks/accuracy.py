@@ -18,13 +18,13 @@ _ABSENT = ("absent", "near-miss", "unrelated")
 class Results:
     """Each reply is kept as it comes, so that a run can be resumed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, settings: dict[str, str]) -> None:
+        self._path, self._settings = path, settings
         lines = path.read_text().splitlines() if path.exists() else []
         self._kept = dict(map(json.loads, lines))
 
     def of(self, question: Question, work: Callable[[str], object]) -> object:
-        if (key := question.id) not in self._kept:
+        if (key := f"{question.id} {self._settings}") not in self._kept:
             self._kept[key] = work(question.question)
             with self._path.open("a") as file:
                 print(json.dumps([key, self._kept[key]]), file=file)
@@ -109,12 +109,12 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        results = Results(arguments.results or Path(folder, "results"))
         settings = {
             "model": arguments.model,
             "locator": arguments.locator,
             "codec": arguments.codec,
         }
+        results = Results(arguments.results or Path(folder, "results"), settings)
         with Memory(store=arguments.store or folder, **settings) as memory:
             print(describe(memory))
             asked, replies = [], {}

@@ -14,7 +14,7 @@ from statistics import median
 import torch
 from transformers import AutoModelForCausalLM, Gemma3TextConfig
 
-from state_engine.capturing import finished
+from state_engine.capturing import batches_of_equal_length, finished
 from state_engine.checkpoint import Checkpoint
 from state_engine.decoding import decode_greedily
 from state_engine.engine import Engine
@@ -56,24 +56,30 @@ def seconds(call: Callable[[], object], times: int = 5) -> float:
 
 def check_logits(engine: Engine, prefix: WindowState, reference) -> None:
     """Over a window that is longer than the sliding one. Another window shows what a fault does."""
-    window, question = tokens(1100), tokens(_QUESTION)
-    ids = torch.tensor([engine.prompt.prefix + window + question], device=engine.hardware.device)
+    windows, question = [tokens(1100), tokens(1100)], tokens(_QUESTION)
+    ids = torch.tensor([engine.prompt.prefix + windows[1] + question], device=reference.device)
     with torch.inference_mode():
         theirs = reference(ids, logits_to_keep=_QUESTION).logits[0].float()
-    for label, engine.codec, read in (
-        ("another window's state", "exact", tokens(len(window))),
-        ("exact state", "exact", window),
-        ("4-bit state", "int4", window),
-    ):
-        state = WindowState.from_bytes(engine.capture(prefix, read).to_bytes())
-        hidden = engine.model.forward(question, engine.resume(prefix, [state], _QUESTION))
-        error = (engine.model.logits(hidden) - theirs).norm() / theirs.norm()
-        print(f"The logits' distance from transformers', with {label}: {error:.1%}")
+
+    def distances(codec: str) -> list[float]:
+        """Both windows are captured in one batch, and read in one."""
+        engine.codec = codec
+        blobs = [state.to_bytes() for state in finished(engine.capturing(prefix, windows))]
+        caches = [engine.resume(prefix, [WindowState.from_bytes(b)], _QUESTION) for b in blobs]
+        read = engine.model.forward_together([(question, cache) for cache in caches])
+        return [float((engine.model.logits(each) - theirs).norm() / theirs.norm()) for each in read]
+
+    (other, exact), (_, int4) = distances("exact"), distances("int4")
+    print(f"Distance from transformers' logits: {exact:.1%} exact, {int4:.1%} at 4 bits, ", end="")
+    print(f"{other:.1%} from another window")
+    assert exact < other / 5
 
 
 def time_building(engine: Engine, prefix: WindowState, total: int) -> None:
-    size = engine.hardware.batch_tokens // _WINDOW
-    batches = [[tokens(_WINDOW) for _ in range(size)] for _ in range(-(-total // (size * _WINDOW)))]
+    """Only windows of one length share a batch, so the lengths vary as a document's do."""
+    lengths = random.choices(range(_WINDOW - 28, _WINDOW + 29), k=total // _WINDOW)
+    groups = batches_of_equal_length(lengths, engine.hardware.batch_tokens)
+    batches = [[tokens(lengths[index]) for index in group] for group in groups]
     for label, keep in (("on the device", bool), ("as bytes for a store", WindowState.to_bytes)):
 
         def build(keep: Callable = keep) -> None:
@@ -81,8 +87,7 @@ def time_building(engine: Engine, prefix: WindowState, total: int) -> None:
                 for state in finished(engine.capturing(prefix, batch)):
                     keep(state)
 
-        print(f"The state of {len(batches) * size * _WINDOW:,} tokens, {label}: ", end="")
-        print(f"{seconds(build, 1):.1f} s")
+        print(f"The state of {sum(lengths):,} tokens, {label}: {seconds(build, 1):.1f} s")
 
 
 def time_reading(engine: Engine, prefix: WindowState, most_windows: int) -> None:

@@ -94,8 +94,8 @@ class Compute:
                 self._idle.notify_all()
 
     def close(self) -> None:
+        self._answers.shutdown(cancel_futures=True)  # first: those under way need the other
         self._thread.shutdown(cancel_futures=True)
-        self._answers.shutdown(cancel_futures=True)
 
 
 class Batcher(Generic[T, R]):

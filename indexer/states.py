@@ -54,8 +54,11 @@ class States:
         """Computes windows of one length ahead of any question. Gives which there was room for."""
         windows = list(map(self._engine.prompt.window, texts))
         states = yield from self._engine.capturing(self.prefix, windows)
-        pairs = zip(map(self.key, texts), map(self._pack, states), strict=True)
-        return [self.store.put(key, value, used=False) for key, value in pairs]
+        kept = []
+        for text, state in zip(texts, states, strict=True):
+            yield  # a GPU's batch is hundreds of megabytes
+            kept.append(self.store.put(self.key(text), self._pack(state), used=False))
+        return kept
 
     def has_room(self, text: str) -> bool:
         used, budget = self.store.usage()

@@ -71,17 +71,20 @@ def run(arguments) -> None:
             peers[label] = stack.enter_context(start(arguments.model))
             pause(peers[label])
 
+        # A round of its own, or a warm answer would find the kernels for its lengths just compiled.
+        with awake(ours):
+            http.get("/healthz")  # the connection may have lapsed
+            for name, sample in questions.items():
+                for question in sample:
+                    timed, answer = _ask(http, question, ids[name])
+                    if all(source.state == "computed" for source in answer.sources):
+                        runs[COLD].append((question, timed))
+
         for name, sample in questions.items():
             text = (arguments.data / f"{name}.txt").read_text(encoding="utf-8")
             stock = StockRetrieval(engine, embedder, text)
             for question in sample:
                 asked.append((question, ids[name]))
-                with awake(ours):
-                    http.get("/healthz")  # the connection may have lapsed
-                    timed, answer = _ask(http, *asked[-1])
-                if all(source.state == "computed" for source in answer.sources):
-                    runs[COLD].append((question, timed))
-
                 with awake(peers[VLLM]):
                     started = time.perf_counter()
                     timed = peers[VLLM].complete(stock.prompt(question.question))
@@ -129,6 +132,8 @@ def _report(runs, warm_answers: list[tuple[Timed, Answer]]) -> None:
     row("No state yet, against stock retrieval", f"{typical[STOCK] / typical[COLD]:.1f}×")
     faster = min(typical[label] for label in cached)
     row("Load + read + answer, against the faster cache", f"{faster / typical[READING]:.1f}×")
+    # Routing has found the quote that the reading checks, which no cache is given.
+    row("The same with our routing included", f"{faster / typical[WARM]:.1f}×")
     timings = [answer.timings_ms for _, answer in warm_answers]
     for stage in ("route", "load", "read", "answer"):
         row(f"Warm {stage}, ms", milliseconds(getattr(each, stage) / 1000 for each in timings))

@@ -75,7 +75,10 @@ def run(arguments) -> None:
     exact *= engine.config.head_dim
     header("Measure", "Value")
     row("Building and storing state, tokens/s", f"{rate:.0f} ({min(ours):.0f}–{max(ours):.0f})")
-    row("vLLM's prefill, tokens/s", f"{median(theirs):.0f} ({min(theirs):.0f}–{max(theirs):.0f})")
+    row(
+        "vLLM's prefill in bf16, tokens/s",
+        f"{median(theirs):.0f} ({min(theirs):.0f}–{max(theirs):.0f})",
+    )
     row("Their ratio", f"{rate / median(theirs):.2f}×")
     row("The int8 ceiling, GOP/s", f"{ceiling / 1e9:,.0f}")
     row("Our share of it", f"{rate * _operations_per_token(engine.config) / ceiling:.0%}")

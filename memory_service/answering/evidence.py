@@ -67,6 +67,14 @@ def shared_wording(question: str, hit: Hit) -> float:
     return likeliest_sentence(question, hit.passage, hit.language)[1]
 
 
+def _most_literal(question: str, hits: Sequence[Hit]) -> tuple[Hit, bool]:
+    """Also gives whether its sentence beats every other. Windows that overlap may both hold it."""
+    found = {hit: likeliest_sentence(question, hit.passage, hit.language) for hit in hits}
+    best = max(found, key=lambda hit: found[hit][1])
+    tied = {hit.passage[a:b] for hit, ((a, b), share) in found.items() if share == found[best][1]}
+    return best, len(tied) == 1
+
+
 def missing_names(question: str, windows: Sequence[Hit]) -> set[str]:
     language, nearby = windows[0].language, set[str]()
     for hit in windows:
@@ -122,9 +130,9 @@ class Finder:
             return replace(best, nearest=ranked)
 
         # One telling sentence counts for little in a window about something else, so look for it.
-        literal = max(shortlist, key=lambda hit: shared_wording(question, hit))
+        literal, is_unrivalled = _most_literal(question, shortlist)
         best = None
-        if self._may_hurry and literal == shortlist[0]:  # both agree, so try that window alone
+        if self._may_hurry and is_unrivalled and literal == shortlist[0]:  # so try it alone
             ranked = rerank(judge, query, [literal])
             best = best_of(ranked, ranked)
         if best is None or best.confidence < SURE:

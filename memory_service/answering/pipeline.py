@@ -17,6 +17,7 @@ from memory_service.reader import LocalReader, faster_mode
 from memory_service.records import Steering
 from memory_service.replies import Event, Kind, ReadMode, SearchResult, Turn
 from memory_service.settings import DEFAULT_MAX_TOKENS
+from state_engine.cancelling import holding
 from state_engine.errors import CorruptData, NotFound
 
 _MOST_WINDOWS_IN_COMPANY = 4
@@ -99,9 +100,8 @@ class Pipeline:
             is_long = any(
                 len(each.windows) > _MOST_WINDOWS_IN_COMPANY for each in gathered.readings
             )
-            with (
-                parts.long_reading if is_long and isinstance(reader, LocalReader) else nullcontext()
-            ):
+            takes_turns = is_long and isinstance(reader, LocalReader)
+            with holding(parts.long_reading) if takes_turns else nullcontext():
                 yield from composer.events(question, gathered, skipped, route_seconds)
 
         yield from reader.schedule(events())

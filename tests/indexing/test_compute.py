@@ -1,10 +1,13 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 
 import pytest
 
 from indexer.compute import Batcher, Compute
+from state_engine.cancelling import caller_left, holding
+from state_engine.errors import Cancelled
 from tests.servers import wait_until
 
 
@@ -91,3 +94,26 @@ def test_closing_a_stream_stops_its_work():
 def test_a_streams_error_reaches_its_reader():
     with pytest.raises(ZeroDivisionError):
         list(Compute().run_ahead(1 / number for number in (1, 0)))
+
+
+def test_closing_lets_an_answer_under_way_finish():
+    compute = Compute()
+
+    def numbers():
+        yield 1
+        wait_until(lambda: compute._answers._shutdown, 5)
+        yield compute.run(lambda: 2)
+
+    stream = compute.run_ahead(numbers())
+    assert next(stream) == 1
+    compute.close()
+    assert list(stream) == [2]
+
+
+def test_a_caller_that_has_left_stops_waiting_for_its_turn():
+    lock, left, context = threading.Lock(), threading.Event(), Context()
+    left.set()
+    context.run(caller_left.set, left)
+    with holding(lock), pytest.raises(Cancelled):
+        context.run(holding(lock).__enter__)
+    assert not lock.locked()

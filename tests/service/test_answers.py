@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from indexer.encoders import Embedder
+from indexer.encoders import Embedder, Reranker
 from memory_service import InvalidInput, NotFound, NotReady
 from memory_service.records import AnswerRecord
 from tests.models import EXAMPLE
@@ -133,3 +133,18 @@ def test_mistakes_are_named_and_lose_nothing(memory, tmp_path):
             call()
     assert memory.documents() == [pending, document]
     assert memory.search(GULL).skipped == [pending.id]
+
+
+@pytest.mark.parametrize(
+    ("other", "weighed"), [(VAULT.format("trombone"), 2), ("The vault is painted green.", 1)]
+)
+def test_the_first_window_is_tried_alone_only_without_a_rival(
+    open_memory, tmp_path, monkeypatch, other, weighed
+):
+    memory, scored, score = open_memory(str(tmp_path)), [], Reranker.score
+    for text in (VAULT.format("marmalade"), other):
+        memory.add_text(text, text)
+    memory.parts.pipeline.prepare()
+    monkeypatch.setattr(Reranker, "score", lambda *args: scored.extend(args[2]) or score(*args))
+    assert memory.ask(PASSWORD).found
+    assert len(scored) == weighed
