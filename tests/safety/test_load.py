@@ -12,6 +12,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from indexer.compute import ANSWERS_AT_ONCE
 from tests.models import EXAMPLE, READER
 from tests.safety.conftest import ANY_ANSWER, chapters, is_warm
 from tests.servers import wait_until
@@ -47,7 +48,7 @@ def test_32_clients_get_their_own_answers_while_a_document_indexes(serve, store)
     service = serve(store, "--state-budget", "40MB", model=READER)
     client, codes = service.client, range(7301, 7305)
     ids = [client.add_text("vault", f"The code of the vault is {code}.").id for code in codes]
-    large = client.submit("large", chapters(150)).id
+    large = client.submit("large", chapters(600)).id
 
     def ask(number):
         reply = client.ask("What is the code of the vault?", [ids[number % len(ids)]])
@@ -65,8 +66,10 @@ def test_32_clients_get_their_own_answers_while_a_document_indexes(serve, store)
 
 def test_a_full_queue_is_a_429_and_callers_that_leave_free_it(serve, tmp_path):
     service = serve(tmp_path / "store", "--max-queue", 1)
-    with slow_request(service), slow_request(service), slow_request(service):
-        wait_until(lambda: metric(service, "queue_depth", queue="questions") == 3)
+    with ExitStack() as callers:
+        for _ in range(ANSWERS_AT_ONCE + 1):
+            callers.enter_context(slow_request(service))
+        wait_until(lambda: metric(service, "queue_depth", queue="questions") > ANSWERS_AT_ONCE)
         refused = service.http.post("/v1/lens", json={"prompt": "a"})
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "2")
         assert service.client.submit("note", "Uploads have a queue of their own.")
@@ -75,7 +78,7 @@ def test_a_full_queue_is_a_429_and_callers_that_leave_free_it(serve, tmp_path):
     statuses = [json.loads(line) for line in service.log.read_text().splitlines()]
     assert (
         sorted(each["status"] for each in statuses if each.get("route") == "/v1/inject")
-        == [408] * 2
+        == [408] * ANSWERS_AT_ONCE
     )
 
 

@@ -19,7 +19,7 @@ from tests.service.conftest import GULL, STEPS
 def test_replicas_share_documents_and_a_killed_workers_job_is_finished(
     redis_cluster, model_named, tmp_path
 ):
-    text = "\n\n".join(f"Part {number}. {EXAMPLE.read_text()}" for number in range(60))
+    text = "\n\n".join(f"Part {number}. {EXAMPLE.read_text()}" for number in range(600))
     with ExitStack() as stack:
         evicting = ("--maxmemory", "24mb", "--maxmemory-policy", "allkeys-lru")
         states = stack.enter_context(RedisServer(tmp_path, *evicting))
