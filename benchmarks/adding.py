@@ -6,7 +6,7 @@ from pathlib import Path
 from timeit import repeat
 
 from benchmarks.report import command_line, header, milliseconds, row
-from indexer import submitting
+from indexer.ingest import submission
 from memory_service import Client, Memory
 from tests.servers import RedisServer, Service
 
@@ -27,8 +27,8 @@ def _measure(name: str, store: str, model: str) -> None:
         for count in _COUNTS:
             for number in range(len(catalog.records()), count):
                 # Marked as failed, so that the server has no work to do on them.
-                added = submitting.add(catalog, "filler", f"Text {number}.", [], None)
-                submitting.give_up(catalog, added, "")
+                added = submission.add(catalog, "filler", f"Text {number}.", [], None)
+                submission.give_up(catalog, added, "")
             in_process = _time_of_adding(memory)
             options = ("--store", store, "--model", model, "--read-mode", "prefill")
             with Service(*options) as service, Client(service.url) as client:

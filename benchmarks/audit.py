@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso
 
 from benchmarks.report import PeakMemory, command_line, describe, header, row, share
 from benchmarks.scoring import answerable
-from indexer.windows import sentences
+from indexer.text.windows import sentences
 from memory_service import Memory
 from memory_service.records import AnswerRecord
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.report import command_line, describe, header, row
 from benchmarks.scoring import Question, split
-from indexer.document_index import DocumentIndex
-from indexer.lexical import bm25
-from indexer.routing import rerank
+from indexer.retrieval.document_index import DocumentIndex
+from indexer.retrieval.lexical import bm25
+from indexer.retrieval.retriever import rerank
 from memory_service import Memory
-from memory_service.answering.routing import SHORTLIST, score_of
+from memory_service.answering.router import SHORTLIST, score_of
 from memory_service.answering.state_routing import StateRouting
 
 _KINDS = ("direct", "paraphrase", "xquad", "evidence-only")

@@ -13,10 +13,10 @@ import psutil
 
 from benchmarks.report import command_line, header, milliseconds, row
 from benchmarks.scoring import read_questions
-from indexer.catalog import INDEX
-from indexer.dense import exact
-from indexer.document_index import Layout, StoredIndex
-from indexer.lexical import Postings
+from indexer.retrieval.dense import exact
+from indexer.retrieval.document_index import Layout, StoredIndex
+from indexer.retrieval.lexical import Postings
+from indexer.storage.catalog import INDEX
 from memory_service import Memory
 
 DOCUMENTS, TOKENS = 1000, 10_000

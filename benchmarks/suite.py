@@ -16,7 +16,7 @@ from benchmarks.speed.stock import StockRetrieval
 from memory_service import Memory, Settings
 from memory_service.answering.calculator import result_after, until_result
 from memory_service.answering.citations import Evidence
-from memory_service.answering.routing import Finder
+from memory_service.answering.router import Finder
 from memory_service.records import AnswerRecord
 from memory_service.replies import Answer
 

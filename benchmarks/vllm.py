@@ -17,7 +17,7 @@ from statistics import median
 import httpx
 
 from benchmarks.report import command_line, header, row
-from indexer.windows import cut_windows, token_offsets
+from indexer.text.windows import cut_windows, token_offsets
 from memory_service import Memory
 from tests.servers import Process, RedisServer, Vllm, free_port
 

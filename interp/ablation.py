@@ -10,8 +10,8 @@ from torch import Tensor
 
 from interp.context import Context, check_range
 from interp.results import Ablation, Effect, Removal
-from state_engine.attention import Point, Tap, Taps
 from state_engine.errors import InvalidInput
+from state_engine.model.attention import Point, Tap, Taps
 
 
 def ablate(

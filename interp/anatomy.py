@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from interp.results import Stage
-from state_engine.model import LanguageModel
+from state_engine.model.language_model import LanguageModel
 
 
 def block_stages(model: LanguageModel) -> list[Stage]:

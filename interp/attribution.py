@@ -13,7 +13,7 @@ from torch import Tensor
 
 from interp.context import Context, in_turn
 from interp.directions import as_scaling, unembedding
-from state_engine.attention import Point, Tap
+from state_engine.model.attention import Point, Tap
 
 # The indices of some answer tokens and their log-probabilities -> how much each one counts.
 type Weigh = Callable[[slice, Tensor], Tensor]

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from interp.replay import Replay
 from interp.results import Candidate, Continuation
-from state_engine.attention import Point, Tap, Taps, tapped
-from state_engine.cache import KVCache
-from state_engine.decoding import DRAFT_TOKENS, decode_greedily
 from state_engine.engine import Engine
 from state_engine.errors import InvalidInput
-from state_engine.state import WindowState
+from state_engine.model.attention import Point, Tap, Taps, tapped
+from state_engine.model.decoding import DRAFT_TOKENS, decode_greedily
+from state_engine.model.kv_cache import KVCache
+from state_engine.state.window_state import WindowState
 from state_engine.tokenizer import TextTokenizer
 
 MOST_PROMPT_TOKENS = 2048

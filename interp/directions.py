@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from state_engine.model import LanguageModel
+from state_engine.model.language_model import LanguageModel
 
 
 def gain(model: LanguageModel, norm: nn.Module) -> Tensor:

@@ -12,9 +12,9 @@ from interp.context import Context, check_range
 from interp.directions import output_directions
 from interp.results import Continuation, SignalReport
 from interp.signal import Signal
-from state_engine.attention import Taps
-from state_engine.cache import KVCache
-from state_engine.model import LanguageModel
+from state_engine.model.attention import Taps
+from state_engine.model.kv_cache import KVCache
+from state_engine.model.language_model import LanguageModel
 
 _RIVALS = 64
 _RIDGE = 3.0  # lower turns a direction further from its rivals, and it then transfers less well

@@ -9,8 +9,8 @@ from torch.nn.functional import normalize
 
 from interp.context import Context, check_range, divergence, in_turn
 from interp.results import Disturbance, Swap
-from state_engine.attention import Taps
-from state_engine.model import LanguageModel
+from state_engine.model.attention import Taps
+from state_engine.model.language_model import LanguageModel
 
 
 class _Run(NamedTuple):

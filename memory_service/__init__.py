@@ -3,19 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from indexer.errors import NotFound, NotReady, StoreError
+from memory_service.errors import Busy, Forbidden, ServerError, WrongModel
 from memory_service.settings import Settings
-from state_engine.errors import (
-    Busy,
-    Forbidden,
-    InvalidInput,
-    MemoryServiceError,
-    ModelError,
-    NotFound,
-    NotReady,
-    ServerError,
-    StoreError,
-    WrongModel,
-)
+from state_engine.errors import InvalidInput, MemoryServiceError, ModelError
 
 if TYPE_CHECKING:
     from memory_service.client import Client

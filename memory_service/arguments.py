@@ -2,12 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError, validate_call
 
+from memory_service.errors import WrongModel
 from memory_service.replies import Turn
 from state_engine.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from state_engine.model.checkpoint import Checkpoint
 
 
 def _not_blank(text: str) -> str:
@@ -36,6 +40,14 @@ Confidence = Annotated[float, Field(ge=0, le=1)]
 History = Annotated[tuple[Turn, ...], Field(max_length=200, description="The oldest first.")]
 VersionNumber = Annotated[int, Field(ge=1, lt=1 << 63)]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
+
+
+def check_fingerprint(checkpoint: Checkpoint, claimed: str | None) -> None:
+    if claimed not in (None, checkpoint.fingerprint):
+        raise WrongModel(
+            f"The signals are for model {claimed}, and this is {checkpoint.fingerprint} "
+            f"({checkpoint.name}). 'model' is the fingerprint that came with the signals."
+        )
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

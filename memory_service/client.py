@@ -14,14 +14,17 @@ from pydantic import TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json
 
 from indexer.compute import Progress
+from indexer.errors import NotFound, NotReady
+from memory_service.base import Shortcuts, whole_answer
 from memory_service.diagnostics.replies import Model
-from memory_service.files import silent
+from memory_service.documents.files import silent
+from memory_service.errors import STATUSES, ServerError
 from memory_service.memory import Memory
 from memory_service.replies import Answer, Delta, Document, Event, Sources, Version, WindowMap
-from memory_service.shortcuts import Shortcuts, whole_answer
-from state_engine import errors
+from state_engine.errors import InvalidInput, MemoryServiceError
 
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.25  # seconds
+_ERRORS = {error.__name__: error for error in STATUSES}
 _EVENTS: dict[str, type[Event]] = {"sources": Sources, "delta": Delta, "answer": Answer}
 
 
@@ -29,7 +32,7 @@ def _json(body: dict[str, Any]) -> dict[str, Any]:
     try:
         return {"content": to_json(body), "headers": {"Content-Type": "application/json"}}
     except PydanticSerializationError as error:
-        raise errors.InvalidInput(f"An argument cannot be sent: {error}") from None
+        raise InvalidInput(f"An argument cannot be sent: {error}") from None
 
 
 def _arguments(method: Callable[..., object], *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -64,22 +67,20 @@ def _streamed[**P](
                 yield _EVENTS[event.event].model_validate_json(event.data)
                 if event.event == "answer":
                     return
-        raise errors.ServerError("The server stopped in the middle of an answer. Ask again.")
+        raise ServerError("The server stopped in the middle of an answer. Ask again.")
 
     return call
 
 
-def _error(problem: dict[str, Any]) -> errors.MemoryServiceError:
-    error: errors.MemoryServiceError
-    error = getattr(errors, problem["kind"], errors.ServerError)(problem["detail"])
-    return error
+def _error(problem: dict[str, Any]) -> MemoryServiceError:
+    return _ERRORS.get(problem["kind"], ServerError)(problem["detail"])
 
 
 def _path(document: str | None, more: str = "") -> str:
     if document is None:
         return "documents"
     if not document.strip("."):  # would name another path
-        raise errors.NotFound(f"No document has the id '{document}'.")
+        raise NotFound(f"No document has the id '{document}'.")
     return f"documents/{quote(document, safe='', errors='replace')}{more}"
 
 
@@ -92,7 +93,7 @@ class Client(Shortcuts):
                 timeout=httpx.Timeout(None, connect=5),  # the queue may be long
             )
         except httpx.InvalidURL as error:
-            raise errors.InvalidInput(f"The server's address is not a URL: {error}") from None
+            raise InvalidInput(f"The server's address is not a URL: {error}") from None
         self._address = self._http.base_url.copy_with(userinfo=b"")
 
     def close(self) -> None:
@@ -140,7 +141,7 @@ class Client(Shortcuts):
             time.sleep(min(_LONGEST_POLL, _SHORTEST_POLL + (time.monotonic() - started) / 10))
             waited = True
         if now.status == "failed" or (waited and now.error):
-            raise errors.NotReady(f"Indexing '{now.name}' failed: {now.error}")
+            raise NotReady(f"Indexing '{now.name}' failed: {now.error}")
         if waited:
             progress(100, 100)
         return now
@@ -194,15 +195,15 @@ class Client(Shortcuts):
         reply.read()
         if reply.headers.get("content-type") == "application/problem+json":
             raise _error(reply.json())
-        raise errors.ServerError(f"{self._address} answered {reply.status_code}. Check the URL.")
+        raise ServerError(f"{self._address} answered {reply.status_code}. Check the URL.")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except httpx.LocalProtocolError:  # its message would show the key
-            raise errors.InvalidInput("The API key has a character that cannot be sent.") from None
+            raise InvalidInput("The API key has a character that cannot be sent.") from None
         except httpx.HTTPError as error:
-            raise errors.ServerError(
+            raise ServerError(
                 f"Cannot reach {self._address}: {error}. Start it with `memory-service serve`."
             ) from error

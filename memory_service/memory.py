@@ -15,16 +15,17 @@ from memory_service.arguments import (
     Question,
     SignalDigits,
     WindowCount,
+    check_fingerprint,
     checked,
 )
+from memory_service.base import Shortcuts, whole_answer
 from memory_service.diagnostics.facade import Diagnostics
-from memory_service.library import Library
-from memory_service.maintenance import Maintenance
-from memory_service.parts import Parts
+from memory_service.documents.library import Library
+from memory_service.documents.store_check import Maintenance
 from memory_service.records import Steering
 from memory_service.replies import Event, Kind, SearchResult
+from memory_service.runtime import Parts
 from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, Settings
-from memory_service.shortcuts import Shortcuts, whole_answer
 from state_engine.errors import InvalidInput
 
 
@@ -80,7 +81,7 @@ class Memory(Library, Maintenance, Diagnostics, Shortcuts):
         steer = None
         if signals is not None:
             parse_signals(signals)
-            self.parts.engine.checkpoint.check_fingerprint(model)
+            check_fingerprint(self.parts.engine.checkpoint, model)
             steer = Steering(signals=signals, layer=self.parts.signal_layer(layer))
         elif layer is not None or model is not None:
             raise InvalidInput("'layer' and 'model' describe signals, and none were given.")

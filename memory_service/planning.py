@@ -8,12 +8,12 @@ from functools import partial
 import torch
 
 from memory_service.settings import CHOICES, Settings
-from state_engine.checkpoint import Checkpoint
-from state_engine.geometry import kv_shape, skeleton
 from state_engine.hardware import Hardware
-from state_engine.linear import float_product, int8_product, packs_weights, quantise
-from state_engine.loading import check_supported
-from state_engine.state import state_bytes
+from state_engine.int8.linear import float_product, int8_product, packs_weights, quantise
+from state_engine.model.checkpoint import Checkpoint
+from state_engine.model.geometry import kv_shape, skeleton
+from state_engine.model.loading import check_supported
+from state_engine.state.window_state import state_bytes
 
 # Measured on a transcript. Long sentences overlap more, by up to a fifth.
 _WINDOW_FILL = 0.85  # a window's mean length, as a share of the longest

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
-from indexer.outline import passage_of
+from indexer.text.outline import passage_of
 from interp.signal import parse_signals
 from memory_service.replies import ReadMode, Refusal, Window
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from state_engine.cancelling import check_not_cancelled
+from state_engine.cancellation import check_not_cancelled
 
 
 class Admission:

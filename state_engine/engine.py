@@ -6,17 +6,17 @@ from functools import cached_property
 from typing import Any
 
 from state_engine.admission import Admission
-from state_engine.cache import KVCache
-from state_engine.capturing import Capturing, capturing, finished
-from state_engine.checkpoint import Checkpoint
 from state_engine.device_memory import within_memory
-from state_engine.geometry import kv_shape
 from state_engine.hardware import Hardware
-from state_engine.joining import append_state
-from state_engine.loading import check_supported
-from state_engine.model import LanguageModel
+from state_engine.model.checkpoint import Checkpoint
+from state_engine.model.geometry import kv_shape
+from state_engine.model.kv_cache import KVCache
+from state_engine.model.language_model import LanguageModel
+from state_engine.model.loading import check_supported
 from state_engine.prompt import Example, Prompt
-from state_engine.state import FORMAT_VERSION, WindowState, state_bytes
+from state_engine.state.capture import Capturing, capturing, finished
+from state_engine.state.join import append_state
+from state_engine.state.window_state import FORMAT_VERSION, WindowState, state_bytes
 from state_engine.tokenizer import TextTokenizer
 
 _QUESTION_TOKENS = 4 * 2048  # two drafts and their checks, each with a cache

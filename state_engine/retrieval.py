@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from state_engine.attention import Point, Tap
 from state_engine.engine import Engine
-from state_engine.state import WindowState
+from state_engine.model.attention import Point, Tap
+from state_engine.state.window_state import WindowState
 
 _HEADS = 16
 _TRIALS, _WINDOWS_A_TRIAL = 16, 4

@@ -1,8 +1,8 @@
 """The real model that studies run on."""
 
-from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
+from state_engine.model.checkpoint import Checkpoint
 
 
 def open_pretrained() -> Engine:

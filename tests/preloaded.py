@@ -7,9 +7,9 @@ os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}  # thr
 
 import uvicorn  # noqa: F401
 
-import memory_service.api  # noqa: F401
-from indexer import encoders
-from indexer.language import language_of
+import memory_service.server.app  # noqa: F401
+from indexer.retrieval import encoders
+from indexer.text.language import language_of
 from memory_service import Settings
 from memory_service.answering import pipeline  # noqa: F401
 from state_engine.hardware import Hardware

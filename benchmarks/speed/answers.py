@@ -16,14 +16,14 @@ from benchmarks.scoring import Question, split
 from benchmarks.speed import servers
 from benchmarks.speed.servers import Timed, awake, pause
 from benchmarks.speed.stock import StockRetrieval
-from indexer.encoders import Embedder, Reranker
-from indexer.outline import passage_of
+from indexer.retrieval.encoders import Embedder, Reranker
+from indexer.text.outline import passage_of
 from memory_service import Client, Settings
 from memory_service.answering.prompts import TASKS
 from memory_service.replies import Answer
-from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
+from state_engine.model.checkpoint import Checkpoint
 
 WARM, COLD = "Ours, state loaded", "Ours, no state yet"
 STOCK, READING = "Stock retrieval on vLLM", "Ours, load + read + answer"

@@ -10,8 +10,8 @@ import torch
 from benchmarks.report import header, row
 from benchmarks.speed import servers
 from memory_service import Memory
-from state_engine.geometry import skeleton
-from state_engine.linear import pack_integers
+from state_engine.int8.linear import pack_integers
+from state_engine.model.geometry import skeleton
 
 _ROUNDS, _BATCHES_A_ROUND = 7, 6
 _PROMPTS, _PROMPT_TOKENS = 4, 512

@@ -19,10 +19,10 @@ from playwright.sync_api import sync_playwright
 from benchmarks.report import header, row
 from benchmarks.speed.servers import own_service, wait_for_state
 from memory_service import Client, Memory
-from tests.indexing.sample_files import pdf
+from tests.indexer.parsers.sample_files import pdf
+from tests.memory_service.web.test_web import OFFLINE
 from tests.models import EXAMPLE
 from tests.servers import COMMAND
-from tests.service.test_web import OFFLINE
 
 INTERFACES = ("Python", "HTTP", "CLI with --url", "CLI")
 _BUDGET = "200MB"  # soon full, so that no background work is timed

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from indexer.encoders import Embedder, Reranker
-from indexer.lexical import Postings, bm25
-from indexer.windows import token_offsets
+from indexer.retrieval.encoders import Embedder, Reranker
+from indexer.retrieval.lexical import Postings, bm25
+from indexer.text.windows import token_offsets
 from state_engine.engine import Engine
 from state_engine.tokenizer import TextTokenizer
 

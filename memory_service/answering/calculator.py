@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from simpleeval import InvalidExpression, SimpleEval
 
 from memory_service.replies import Calculation
-from state_engine.decoding import Token
+from state_engine.model.decoding import Token
 
 _OPERATORS = {
     ast.Add: operator.add,

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from indexer.lexical import stems
-from indexer.outline import PAGE_BREAK
-from indexer.routing import Hit
-from indexer.windows import sentences
+from indexer.retrieval.lexical import stems
+from indexer.retrieval.retriever import Hit
+from indexer.text.outline import PAGE_BREAK
+from indexer.text.windows import sentences
 from memory_service.replies import Citation
 
 _BEYOND_A_WINDOW = 400  # characters, to complete a sentence that the window cuts

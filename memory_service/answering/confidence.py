@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import mean, pvariance
 from typing import NamedTuple, Self
 
-from indexer.judging import PROBES
+from indexer.retrieval.calibration import PROBES
 from memory_service.replies import Kind
 
 # Logistic regressions, fitted by benchmarks.confidence: a constant, then a weight for each sign.

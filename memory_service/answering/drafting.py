@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
-from indexer.routing import Hit
-from memory_service.answering.asker import Asker
+from indexer.retrieval.retriever import Hit
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import Signs
+from memory_service.answering.planner import Asker
 from memory_service.answering.prompts import CHECK, TASKS
-from memory_service.answering.routing import distinct, laid_out
-from memory_service.reader import LocalReading, Meanwhile, Reading
+from memory_service.answering.router import distinct, laid_out
+from memory_service.backends.local import LocalReading, Meanwhile, Reading
 from memory_service.records import Steering
 from memory_service.replies import Kind, ReadMode, Timings
-from state_engine.decoding import Token
-from state_engine.geometry import check_fits
+from state_engine.model.decoding import Token
+from state_engine.model.geometry import check_fits
 
 UNSURE = 0.3  # in confidence
 _WEIGHED_TOKENS = 16  # of an answer: they are held back until it is decided whether to show it

@@ -5,20 +5,20 @@ from contextlib import closing, nullcontext, suppress
 from functools import cached_property, partial
 from typing import cast
 
-from indexer.cleanup import Removed
-from memory_service.answering.asker import Asker
+from indexer.errors import Removed
 from memory_service.answering.drafting import Drafter, Stopwatch
+from memory_service.answering.planner import Asker
 from memory_service.answering.prompts import TASKS
-from memory_service.answering.replying import Replier
-from memory_service.answering.routing import Finder, window_of
+from memory_service.answering.reply import Replier
+from memory_service.answering.router import Finder, window_of
 from memory_service.answering.scope import Scope
 from memory_service.answering.state_routing import StateRouting
-from memory_service.parts import Parts
-from memory_service.reader import LocalReader, faster_mode
+from memory_service.backends.local import LocalReader, faster_mode
 from memory_service.records import Steering
 from memory_service.replies import Event, Kind, ReadMode, SearchResult, Turn
+from memory_service.runtime import Parts
 from memory_service.settings import DEFAULT_MAX_TOKENS
-from state_engine.cancelling import holding
+from state_engine.cancellation import holding
 
 _MOST_WINDOWS_IN_COMPANY = 8
 _NEAREST = 3

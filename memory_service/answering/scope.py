@@ -4,11 +4,11 @@ import logging
 from collections.abc import Iterable
 from contextlib import suppress
 
-from indexer.cleanup import Removed, check_not_removed
-from indexer.routing import Hit
-from memory_service.parts import Parts
+from indexer.errors import CorruptData, NotFound, Removed, StoreError
+from indexer.retrieval.retriever import Hit
+from indexer.storage.cleanup import check_not_removed
 from memory_service.records import RETENTION_DAYS, AnswerRecord
-from state_engine.errors import CorruptData, NotFound, StoreError
+from memory_service.runtime import Parts
 
 _log = logging.getLogger(__name__)
 

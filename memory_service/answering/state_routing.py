@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 
-from indexer.judging import Decide
-from indexer.routing import Hit
-from indexer.states import States
+from indexer.retrieval.calibration import Decide
+from indexer.retrieval.retriever import Hit
+from indexer.storage.state_cache import States
 from state_engine.engine import Engine
 from state_engine.retrieval import attention_by_window, find_retrieval_heads
 

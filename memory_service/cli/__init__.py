@@ -10,9 +10,11 @@ from typing import Any
 
 import click
 
+from indexer.errors import NotFound
 from memory_service.cli import diagnostics, documents, maintenance, questions, serving, versions
 from memory_service.cli.terminal import printable
-from state_engine.errors import Forbidden, InvalidInput, MemoryServiceError, NotFound, WrongModel
+from memory_service.errors import Forbidden, WrongModel
+from state_engine.errors import InvalidInput, MemoryServiceError
 
 _LONG_RUNNING = ("chat", "mcp", "serve", "worker")
 

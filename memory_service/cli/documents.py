@@ -29,7 +29,7 @@ def _add(
     *,
     keep_name: bool = True,
 ) -> "Document":
-    from memory_service.files import MOST_FILE_BYTES, origin_of, read_path
+    from memory_service.documents.files import MOST_FILE_BYTES, origin_of, read_path
 
     if path == STANDARD_INPUT:
         own_name, data, origin = "standard input", sys.stdin.buffer.read(MOST_FILE_BYTES + 1), None
@@ -52,7 +52,7 @@ def _add_all(
     memory: Service, path: str, failures: list[str], include: Sequence[str] = ()
 ) -> Iterator["Document"]:
     """One bad file in a folder does not hold up the others."""
-    from memory_service.folders import list_folder
+    from memory_service.documents.folders import list_folder
 
     if not os.path.isdir(path):
         yield _add(memory, path)

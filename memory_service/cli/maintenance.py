@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from indexer.errors import CorruptData
 from memory_service.cli.documents import PATH, show
 from memory_service.cli.options import Service, json_option, with_memory, with_service
 from memory_service.cli.terminal import progress_bar
-from state_engine.errors import CorruptData
 
 if TYPE_CHECKING:
     from memory_service.memory import Memory

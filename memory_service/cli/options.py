@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from memory_service.errors import Forbidden
 from memory_service.settings import CHOICES, Settings
-from state_engine.errors import Forbidden, InvalidInput
+from state_engine.errors import InvalidInput
 
 if TYPE_CHECKING:
     from memory_service import Client, Memory

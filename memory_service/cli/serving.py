@@ -29,8 +29,8 @@ _DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows
 
 
 def _open_for_serving(settings: Settings) -> "Memory":
-    from memory_service.logs import log_as_json
     from memory_service.memory import Memory
+    from memory_service.server.logs import log_as_json
 
     log_as_json()
     logging.getLogger(__name__).info("Loading %s", settings.model)
@@ -60,9 +60,9 @@ def serve(
     """Serve the web page and the HTTP API, and build state in the background."""
     import uvicorn
 
-    from memory_service.api import create_app
-    from memory_service.api.access import is_loopback
-    from memory_service.api.keys import Keys
+    from memory_service.server.access import is_loopback
+    from memory_service.server.app import create_app
+    from memory_service.server.keys import Keys
 
     if use_workers:
         settings.check_workers_can_share()
@@ -95,7 +95,7 @@ def mcp(memory: Service) -> None:
 @with_settings
 def worker(settings: Settings) -> None:
     """Index documents and build state for servers that run with --use-workers."""
-    from memory_service.worker import work
+    from memory_service.jobs.worker import work
 
     settings.check_workers_can_share()
     work(_open_for_serving(settings))

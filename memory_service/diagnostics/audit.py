@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from indexer.outline import passage_of
-from indexer.windows import sentences
+from indexer.text.outline import passage_of
+from indexer.text.windows import sentences
 from interp.ablation import ablate
 from interp.attribution import Attribution, attribute, source_ranges
 from interp.context import Context, check_range

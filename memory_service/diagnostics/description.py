@@ -3,8 +3,8 @@
 from interp.anatomy import block_stages, sliding_windows
 from memory_service.diagnostics.replies import Model
 from state_engine.engine import Engine
-from state_engine.geometry import kv_shape
-from state_engine.state import state_bytes
+from state_engine.model.geometry import kv_shape
+from state_engine.state.window_state import state_bytes
 
 
 def describe(engine: Engine, window_tokens: int, signal_layer: int) -> Model:

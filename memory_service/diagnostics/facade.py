@@ -23,11 +23,12 @@ from memory_service.arguments import (
     SignalDigits,
     TokenChoice,
     TokenIndex,
+    check_fingerprint,
     checked,
 )
 from memory_service.diagnostics.replies import Audit, Injection, Model, Signals
-from memory_service.parts import Parts
 from memory_service.replies import whole
+from memory_service.runtime import Parts
 from state_engine.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -174,7 +175,7 @@ class Diagnostics:
         from interp.injection import inject
 
         parsed, at = parse_signals(signals), self.parts.signal_layer(layer)
-        self.parts.engine.checkpoint.check_fingerprint(model)
+        check_fingerprint(self.parts.engine.checkpoint, model)
         context = self._subject(prompt, answer_id).context
         context.drop_steering()
         length = max_tokens or max(len(parsed) + _FREE_TOKENS, _replayed_tokens(context.shown))

@@ -7,7 +7,7 @@ from interp.injection import derive, residuals_entering
 from interp.signal import Signal, pack_signals
 from memory_service.diagnostics.replies import Signals
 from memory_service.diagnostics.subjects import Subject, over_text
-from memory_service.parts import Parts
+from memory_service.runtime import Parts
 from state_engine.errors import InvalidInput
 
 MOST_SIGNALS = 128

@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from indexer.cleanup import check_not_removed
-from indexer.outline import passage_of
+from indexer.errors import NotFound
+from indexer.storage.cleanup import check_not_removed
+from indexer.text.outline import passage_of
 from interp.context import Context, check_range
 from interp.injection import steering
 from interp.signal import parse_signals
 from memory_service.answering.prompts import CHECK, TASKS
-from memory_service.parts import Parts
+from memory_service.errors import WrongModel
 from memory_service.records import RETENTION_DAYS, AnswerRecord, lines_of
 from memory_service.replies import Refusal
-from state_engine.errors import InvalidInput, NotFound, WrongModel
+from memory_service.runtime import Parts
+from state_engine.errors import InvalidInput
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from vllm.model_executor.models.utils import extract_layer_index
 
-from state_engine.cache import KVCache
+from state_engine.model.kv_cache import KVCache
 
 type Blocks = Sequence[Sequence[int]]  # a request's block ids, for each group of layers
 

@@ -10,15 +10,16 @@ from typing import Any
 import torch
 from vllm.logger import init_logger
 
-from indexer.keys import PREFIX, window_of
-from indexer.stores.base import StateStore
+from indexer.errors import NotFound
+from indexer.storage.keys import PREFIX, window_of
+from indexer.storage.stores.base import StateStore
+from memory_service.errors import WrongModel
 from memory_service.vllm.paged import Blocks, PagedCache
 from memory_service.vllm.protocol import Save, Stored, Transfer
-from state_engine.cache import KVCache
-from state_engine.errors import NotFound, WrongModel
-from state_engine.geometry import kv_shape, rotary_frequencies
-from state_engine.joining import append_state
-from state_engine.state import WindowState
+from state_engine.model.geometry import kv_shape, rotary_frequencies
+from state_engine.model.kv_cache import KVCache
+from state_engine.state.join import append_state
+from state_engine.state.window_state import WindowState
 
 _log = init_logger(f"vllm.{__name__}")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from interp.context import Context
-from tests.engine.conftest import PASSAGES, QUESTION, open_engine
 from tests.models import SMALL
+from tests.state_engine.conftest import PASSAGES, QUESTION, open_engine
 
 ARCHITECTURES = [SMALL, "gemma3", "gemma3-wrapped", "qwen2", "qwen3", "llama-biased"]
 

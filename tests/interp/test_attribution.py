@@ -6,8 +6,8 @@ from interp.attribution import attribute, source_ranges
 from interp.context import Context
 from interp.injection import steering
 from interp.signal import Signal
-from tests.engine.conftest import PASSAGES, QUESTION, open_engine
 from tests.interp.conftest import stored_context
+from tests.state_engine.conftest import PASSAGES, QUESTION, open_engine
 
 # Longer than one piece of the attribution.
 ANSWER = "Her owner's widow, Agathe Brandvold, who spent three years petitioning the Harbour Board"

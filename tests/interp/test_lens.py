@@ -5,7 +5,7 @@ from transformers import AutoModelForCausalLM
 from interp.anatomy import block_stages, sliding_windows
 from interp.context import Context
 from interp.lens import change_shares, depth, lens
-from tests.engine.conftest import open_engine, weights_folder
+from tests.state_engine.conftest import open_engine, weights_folder
 
 FRANCE = "The capital of France is"
 

@@ -6,8 +6,8 @@ import torch
 from interp.context import Context
 from interp.swap import borrowed_mlp, swap
 from state_engine.errors import InvalidInput
-from tests.engine.conftest import open_engine
 from tests.interp.conftest import stored_context
+from tests.state_engine.conftest import open_engine
 
 ANSWER = [40, 41, 42]
 

@@ -1,0 +1,1 @@
+"""Takes a text from its submission to an index and stored state."""

@@ -1,0 +1,1 @@
+"""Finds the windows that a query is about."""

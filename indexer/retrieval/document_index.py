@@ -1,0 +1,90 @@
+"""All that routing needs to know about one document, and its stored form."""
+
+import json
+import sys
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import faiss
+import numpy as np
+import safetensors.numpy
+
+from indexer.retrieval.lexical import Postings
+from indexer.text.edits import Cut
+from indexer.text.language import languages_of
+from indexer.text.outline import Outline, passage_of
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A text, cut into windows."""
+
+    text: str
+    spans: np.ndarray  # [windows, 2]
+    contexts: list[str]  # for each window: the headings, date and speaker above it
+    headings: list[str | None]
+    languages: list[str]  # the commonest first
+
+    @classmethod
+    def of(cls, cut: Cut, outline: Outline) -> Self:
+        starts, ends = cut.spans.T.tolist()
+        contexts = list(map(outline.context, starts, ends, strict=True))
+        headings = [outline.heading(end - 1) for end in ends]
+        return cls(cut.text, cut.spans, contexts, headings, languages_of(cut.text))
+
+    def passage(self, first: int, last: int | None = None) -> str:
+        """Of one window, or of a run of them."""
+        start, end = self.spans[first, 0], self.spans[first if last is None else last, 1]
+        return passage_of(self.contexts[first], self.text[start:end])
+
+    def passages(self) -> list[str]:
+        return list(map(self.passage, range(len(self.spans))))
+
+
+class StoredIndex(NamedTuple):
+    layout: Layout
+    vectors: np.ndarray  # [windows, width]
+    postings: Postings
+
+    def to_bytes(self) -> bytes:
+        layout = self.layout
+        labels = json.dumps([layout.contexts, layout.headings, layout.languages]).encode()
+        arrays: dict[str, np.ndarray] = {
+            "spans": layout.spans,
+            "labels": np.frombuffer(labels, np.uint8),
+            "vectors": self.vectors.astype(np.float16, copy=False),
+        }
+        return safetensors.numpy.save(arrays | vars(self.postings))
+
+    @classmethod
+    def from_bytes(cls, text: str, blob: bytes) -> Self:
+        arrays = safetensors.numpy.load(blob)
+        layout = Layout(text, arrays.pop("spans"), *json.loads(arrays.pop("labels").tobytes()))
+        return cls(layout, arrays.pop("vectors"), Postings(**arrays))
+
+
+@dataclass(frozen=True)
+class DocumentIndex(Layout):
+    id: str
+    version: int  # differs whenever the windows or their vectors do
+    vectors: faiss.Index
+    postings: Postings
+    size: int  # in memory, in bytes
+
+    @classmethod
+    def unpack(cls, document: str, text: str, blob: bytes) -> Self:
+        layout, stored, postings = StoredIndex.from_bytes(text, blob)
+        vectors = faiss.IndexScalarQuantizer(
+            stored.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
+        vectors.add(stored.astype(np.float32))
+        size = len(blob) + sys.getsizeof(text)
+        return cls(
+            **vars(layout),
+            id=document,
+            version=zlib.crc32(blob),
+            vectors=vectors,
+            postings=postings,
+            size=size,
+        )

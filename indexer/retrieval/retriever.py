@@ -1,0 +1,111 @@
+"""Finds the windows that a query is about: a dense and lexical shortlist, then a judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from indexer.retrieval.calibration import Judge
+from indexer.retrieval.dense import DenseSearch
+from indexer.retrieval.document_index import DocumentIndex
+from indexer.retrieval.encoders import Embedder
+from indexer.retrieval.lexical import bm25
+from indexer.text.language import ENGLISH, language_of
+
+_POOL = 48  # windows that each of the two searches puts forward
+_LEXICAL_WEIGHT = 0.5
+_KEPT_FOR_WORDS = 4
+_RERANKED_AT_ONCE = 6
+
+
+@dataclass(frozen=True)
+class Hit:
+    index: DocumentIndex = field(compare=False, repr=False)
+    document: str
+    window: int
+    scores: dict[str, float] = field(default_factory=dict, compare=False)  # by stage
+
+    @cached_property
+    def passage(self) -> str:
+        return self.index.passage(self.window)
+
+    @property
+    def language(self) -> str:
+        """Its document's main one."""
+        return self.index.languages[0]
+
+    @property
+    def span(self) -> tuple[int, int]:
+        start, end = self.index.spans[self.window].tolist()
+        return start, end
+
+    @property
+    def next(self) -> Hit | None:
+        """The window after it in the same section."""
+        following = self.window + 1
+        if following < len(self.index.spans) and self.index.spans[following, 0] < self.span[1]:
+            return Hit(self.index, self.document, following)
+        return None
+
+
+class Router:
+    def __init__(self, embedder: Embedder, english: Judge, multilingual: Judge) -> None:
+        self.embedder, self.english, self.multilingual = embedder, english, multilingual
+        self.dense = DenseSearch()
+
+    def prepare(self) -> None:
+        """The multilingual models are left until a question needs them."""
+        self.embedder.embed_query(language_of(""))
+        self.english.prepare()
+
+    def shortlist(self, query: str, documents: Sequence[DocumentIndex], count: int) -> list[Hit]:
+        # Windows are numbered through all the documents.
+        firsts = np.cumsum([0] + [len(document.spans) for document in documents])
+        vector, size = self.embedder.embed_query(query), max(_POOL, count)
+        owners, windows = self.dense.nearest(vector, documents, size)
+        languages = {document.languages[0] for document in documents}
+        lexical = bm25(query, [document.postings for document in documents], languages)
+        matching = np.flatnonzero(lexical)
+        by_words = matching[np.argsort(-lexical[matching], kind="stable")[:size]]
+        pool = np.union1d(firsts[owners] + windows, by_words)
+
+        hits = []
+        for number, owner in zip(pool, firsts.searchsorted(pool, "right") - 1, strict=True):
+            document, window = documents[owner], int(number - firsts[owner])
+            dense = float(document.vectors.reconstruct(window) @ vector[0])
+            scores = {"dense": dense, "lexical": float(lexical[number])}
+            hits.append(Hit(document, document.id, window, scores))
+        fused = _standardised([hit.scores["dense"] for hit in hits])
+        fused += _LEXICAL_WEIGHT * _standardised(lexical[pool].tolist())
+        # One rare name can single a window out, however little its vector shows of that.
+        last_place = np.sort(fused)[-min(len(fused), max(1, count - _KEPT_FOR_WORDS))]
+        kept = np.isin(pool, by_words[:_KEPT_FOR_WORDS])
+        fused[kept] = np.maximum(fused[kept], last_place)
+        return [hits[index] for index in np.argsort(-fused, kind="stable")[:count]]
+
+    def judge_for(self, query: str, shortlist: Sequence[Hit]) -> Judge:
+        """The English models are used only where the query and the likeliest windows are that."""
+
+        def is_english(hit: Hit) -> bool:
+            languages = hit.index.languages
+            return (languages[0] if len(languages) == 1 else language_of(hit.passage)) == ENGLISH
+
+        all_english = language_of(query) == ENGLISH and all(map(is_english, shortlist[:3]))
+        return self.english if all_english else self.multilingual
+
+
+def rerank(judge: Judge, query: str, hits: Sequence[Hit]) -> list[Hit]:
+    """Scores the hits that have no score yet, and gives them all, best first."""
+    fresh = sorted((h for h in hits if "rerank" not in h.scores), key=lambda h: len(h.passage))
+    for start in range(0, len(fresh), _RERANKED_AT_ONCE):
+        batch = fresh[start : start + _RERANKED_AT_ONCE]
+        scores = judge.relevance(query, [hit.passage for hit in batch])
+        for hit, score in zip(batch, scores, strict=True):
+            hit.scores["rerank"] = score
+    return sorted(hits, key=lambda hit: -hit.scores["rerank"])
+
+
+def _standardised(scores: list[float]) -> np.ndarray:
+    standardised: np.ndarray = (np.array(scores) - np.mean(scores)) / (np.std(scores) + 1e-9)
+    return standardised

@@ -1,0 +1,1 @@
+"""Keeps documents, their versions and their state."""

@@ -1,0 +1,97 @@
+"""What a store must do. Stores hold opaque bytes, and may be shared between processes."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple, Protocol
+
+from indexer.errors import NotFound, StoreError
+
+FORMAT_VERSION = 2
+RECORD, LABEL = "record", "label"
+
+
+class DocumentStore(Protocol):
+    """Durable. A document is a set of named fields; its RECORD field is small and always there.
+
+    It can be found by its LABEL field, which no two documents share.
+    """
+
+    def records(self) -> dict[str, bytes]: ...
+
+    def read(self, document: str, field: str) -> bytes | None: ...
+
+    def fields(self, document: str) -> list[str]: ...
+
+    def labelled(self, label: bytes) -> str | None: ...
+
+    def write(
+        self, document: str, fields: Mapping[str, bytes | None], expected: bytes | None
+    ) -> bool:
+        """Writes all the fields, and removes those that are None.
+
+        Does nothing unless RECORD is `expected` (None: no such document) and the LABEL is free.
+        """
+
+    def check_durable(self) -> None:
+        """Raises if the store might lose a text that it has acknowledged."""
+
+    def delete(self, document: str) -> None:
+        """Takes with it the answers that read the document."""
+
+    def delete_answers(self, document: str) -> None: ...
+
+    def put_answer(
+        self, answer: str, value: bytes, documents: Collection[str], seconds: float
+    ) -> None:
+        """Keeps the answer for that long, unless one of its documents is already gone."""
+
+    def get_answer(self, answer: str) -> bytes | None: ...
+
+    def decision(self, name: str, proposal: str | None = None) -> str | None:
+        """What every process is to agree on: the first value that was proposed, if any."""
+
+    def close(self) -> None: ...
+
+
+class Usage(NamedTuple):
+    used: int
+    budget: int
+
+
+class StateStore(Protocol):
+    """A cache under a byte budget."""
+
+    budget: int | None  # None for the store's own share
+
+    def present(self, keys: Collection[str]) -> set[str]: ...
+
+    def get(self, key: str, *, use: bool = True) -> bytes | None: ...
+
+    def put(self, key: str, value: bytes, *, used: bool) -> bool:
+        """Gives whether the value is kept.
+
+        A `used` value evicts the least recently used ones to make room. Any other evicts
+        nothing, and is the first to go.
+        """
+
+    def keys(self, *, only_unused: bool = False) -> set[str]: ...
+
+    def delete(self, keys: Collection[str]) -> None: ...
+
+    def sweep(self) -> int:
+        """Removes values that the ledger does not list. Gives how many."""
+
+    def usage(self) -> Usage: ...
+
+    def close(self) -> None: ...
+
+
+def check_format(found: int, newest: int, location: str) -> None:
+    if found > newest:
+        raise StoreError(
+            f"The store at {location} has format {found}, and this version reads formats up to "
+            f"{newest}. Upgrade memory-service."
+        )
+
+
+def no_store_at(location: str) -> NotFound:
+    return NotFound(f"There is no store at {location}. Check --store, or add a document first.")

@@ -1,0 +1,1 @@
+"""A text's outline, sentences and windows."""

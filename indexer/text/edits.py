@@ -1,0 +1,79 @@
+"""Gives an edited text the windows that a new one would get, working only near what changed."""
+
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from indexer.text.outline import unwrap
+from indexer.text.windows import TokenStarts, cut_windows, token_offsets
+
+# Where a window ends depends on no text further off than this.
+_NEAR_CHARACTERS, _NEAR_WINDOWS = 400, 5
+
+
+class Cut(NamedTuple):
+    text: str
+    spans: np.ndarray  # [windows, 2]
+    tokens: int
+
+
+def cut_text(
+    text: str,
+    breaks: Sequence[int],
+    token_starts: TokenStarts,
+    max_tokens: int,
+    before: Cut | None = None,
+) -> Cut:
+    if before:
+        edited = _recut(before, text, breaks, token_starts, max_tokens)
+        # An edit can make or unmake headings far away, by opening a block of code, say.
+        if _parts_only_at(breaks, edited.spans):
+            return edited
+    offsets = token_offsets(text, token_starts)
+    spans = cut_windows(unwrap(text), offsets, max_tokens, breaks)
+    return Cut(text, np.array(spans, np.int64), len(offsets))
+
+
+def _recut(
+    before: Cut, text: str, breaks: Sequence[int], token_starts: TokenStarts, max_tokens: int
+) -> Cut:
+    old, starts, unwrapped = before.text, before.spans[:, 0].tolist(), unwrap(text)
+    shorter, shift = min(len(old), len(text)), len(text) - len(old)
+    head = _longest(shorter, lambda size: old.startswith(text[:size]))
+    tail = _longest(shorter - head, lambda size: old.endswith(text[len(text) - size :]))
+    first = max(0, bisect(starts, head - _NEAR_CHARACTERS) - _NEAR_WINDOWS)
+    # Tokenising starts a window early, as a text's first word has other tokens.
+    low, begin = (starts[first - 1], starts[first]) if first else (0, 0)
+    clear = bisect(starts, len(old) - tail + _NEAR_CHARACTERS)
+    unchanged = {start + shift: index for index, start in enumerate(starts) if index >= clear}
+
+    for attempt in count(2):
+        last = clear + 4**attempt
+        high = starts[last] + shift if last < len(starts) else len(text)
+        offsets = token_offsets(text[low:high], token_starts) + low
+        inside = [each for each in breaks if begin < each < high]
+        middle = cut_windows(unwrapped[:high], offsets, max_tokens, inside, begin)
+        # From the first window that starts where one did before, all fall as they did.
+        met = [n for n, span in enumerate(middle[:-_NEAR_WINDOWS]) if span.start in unchanged]
+        if met or high == len(text):
+            break
+    kept, rest = (met[0], unchanged[middle[met[0]].start]) if met else (len(middle), len(starts))
+    recut = np.array(middle[:kept], np.int64).reshape(-1, 2)
+    spans = np.concatenate((before.spans[:first], recut, before.spans[rest:] + shift))
+    replaced = token_offsets(old[low : high - shift], token_starts)
+    return Cut(text, spans, before.tokens + len(offsets) - len(replaced))
+
+
+def _longest(most: int, holds: Callable[[int], bool]) -> int:
+    return bisect(range(1, most + 1), False, key=lambda size: not holds(size))
+
+
+def _parts_only_at(breaks: Sequence[int], spans: np.ndarray) -> bool:
+    """Windows overlap, except across a break."""
+    apart = spans[:-1, 1] <= spans[1:, 0]
+    ends, starts = spans[:-1, 1][apart], spans[1:, 0][apart]
+    inner = [each for each in breaks if spans[0, 0] < each < spans[-1, 1]]
+    return len(inner) == len(ends) and bool(((ends <= inner) & (inner <= starts)).all())

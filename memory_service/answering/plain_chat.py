@@ -1,0 +1,77 @@
+"""Has the language model reply to a chat by itself: nothing is searched, checked or recorded."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import cache
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from memory_service.replies import Delta, Usage
+from memory_service.runtime import Parts
+from state_engine.errors import InvalidInput
+from state_engine.model.geometry import check_fits
+from state_engine.tokenizer import TextTokenizer
+
+_SYSTEM = "You are a helpful assistant."
+_MOST_TOKENS = 4096  # they are read in one pass, which every question waits for
+_MOST_CHARACTERS = 16 * _MOST_TOKENS  # more are not worth tokenising
+
+
+class Message(NamedTuple):
+    is_reply: bool
+    text: str
+
+
+class PlainReply(BaseModel):
+    text: str
+    finish_reason: Literal["stop", "length"]
+    usage: Usage
+
+
+def reply_to(
+    parts: Parts, messages: Sequence[Message], max_tokens: int
+) -> Generator[Delta | PlainReply]:
+    """Yields a `Delta` for each piece of text, then the whole. The last message is the user's."""
+    tokenizer, reader = parts.engine.tokenizer, parts.reader
+    opening, prompt = _frames(tokenizer)[0], _prompt(tokenizer, messages)
+    check_fits(parts.engine.config, len(opening) + len(prompt) + max_tokens)
+    reader.prepare()
+
+    def events() -> Generator[Delta | PlainReply]:
+        written, text, shown = list[int](), "", 0
+        with closing(reader.read(opening, [], "state").run(prompt, max_tokens)) as tokens:
+            for token in tokens:
+                written.append(token.id)
+                text = tokenizer.decode(written).strip()
+                if new := text.rstrip("\ufffd")[shown:]:  # a character can span tokens
+                    yield Delta(text=new)
+                    shown += len(new)
+        if text[shown:]:
+            yield Delta(text=text[shown:])
+        yield PlainReply(
+            text=text,
+            finish_reason="stop" if written[-1] in tokenizer.stop_tokens else "length",
+            usage=Usage(prompt_tokens=len(opening) + len(prompt), completion_tokens=len(written)),
+        )
+
+    return reader.schedule(events())
+
+
+@cache
+def _frames(tokenizer: TextTokenizer) -> tuple[list[int], list[int], list[int]]:
+    return tokenizer.chat_frames(_SYSTEM, "")
+
+
+def _prompt(tokenizer: TextTokenizer, messages: Sequence[Message]) -> list[int]:
+    """No caller's text passes through the chat template, where it could become special tokens."""
+    _, to_assistant, to_user = _frames(tokenizer)
+    if sum(len(each.text) for each in messages) <= _MOST_CHARACTERS:
+        tokens = list(to_assistant) if messages[0].is_reply else []
+        for is_reply, turn in groupby(messages, lambda each: each.is_reply):
+            tokens += tokenizer.encode("\n\n".join(each.text for each in turn))
+            tokens += to_user if is_reply else to_assistant
+        if len(tokens) <= _MOST_TOKENS:
+            return tokens
+    raise InvalidInput(f"The messages are longer than {_MOST_TOKENS:,} tokens. Send less of them.")

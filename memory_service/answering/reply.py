@@ -1,0 +1,185 @@
+"""Answer: shows what the model writes, or withholds it, and records how it came about."""
+
+import secrets
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from indexer.retrieval.retriever import Hit
+from indexer.text.windows import sentences
+from memory_service.answering.calculator import calculate, result_after
+from memory_service.answering.citations import Evidence
+from memory_service.answering.drafting import UNSURE, Draft, Drafter
+from memory_service.answering.router import score_of, window_of
+from memory_service.records import AnswerRecord, Steering, lines_of
+from memory_service.replies import (
+    Answer,
+    Citation,
+    Coverage,
+    Delta,
+    Event,
+    Refusal,
+    Source,
+    Sources,
+    Usage,
+)
+from state_engine.model.decoding import Token
+
+_NOT_THERE = "The documents do not seem to answer this."
+_UNSURE = "The model's answer is too likely to be wrong, so it is withheld."
+
+
+@dataclass
+class Replier:
+    """Serves one question."""
+
+    drafter: Drafter
+    keep: Callable[[AnswerRecord], None]
+    steer: Steering | None
+    window_count: int
+    restated: str | None
+    skipped: list[str]
+
+    def __post_init__(self) -> None:
+        self._engine = self.drafter.asker.engine
+
+    def events(self, draft: Draft, min_confidence: float) -> Generator[Event]:
+        states = {h: "computed" if h in self.drafter.computed else "loaded" for h in draft.hits}
+        yield Sources(sources=(sources := _sources(states)))
+        if not (refusal := self._refusal(draft, 0 if self.steer else min_confidence)):
+            yield from self._written(draft)
+        text = "" if refusal else self._text(draft.tokens)
+        is_cut = not (refusal or self._has_ended(draft))
+        calculation = calculate(text) if self.drafter.kind == "calculation" and not is_cut else None
+        if result := result_after(text) if calculation else "":
+            yield Delta(text=result)
+        record = self._record(draft.hits, refusal, draft)
+        is_forged = self.steer and draft.signs.confidence < UNSURE
+        yield self._answer(
+            record,
+            sources,
+            answer=None if refusal else text + result,
+            confidence=round(draft.signs.confidence, 4),
+            answerable=round(draft.signs.answerable, 4),
+            citations=self._citations(draft, record) if text and not is_forged else [],
+            calculation=calculation,
+            look_up=draft.look_up,
+            finish_reason="length" if is_cut else "stop",
+        )
+
+    def declined(self, nearest: list[Hit], reason: str) -> Generator[Event]:
+        refusal = Refusal(cause="too_long", reason=reason)
+        yield Sources(sources=(sources := _sources(dict.fromkeys(nearest, "unread"))))
+        yield self._answer(self._record(nearest, refusal, None), sources)
+
+    def _refusal(self, draft: Draft, min_confidence: float) -> Refusal | None:
+        signs, text = draft.signs, self._text(draft.tokens)
+        is_empty = not text and self._has_ended(draft)
+        is_sure = not min_confidence or (signs.is_answerable and signs.confidence >= min_confidence)
+        if is_sure and not is_empty:
+            return None
+        is_absent = signs.stated < 0 and not signs.is_answerable
+        return Refusal(
+            cause="not_stated" if is_absent else "unsure",
+            reason=_NOT_THERE if is_absent else _UNSURE,
+            withheld=text,
+            answerable=signs.answerable,
+            confidence=signs.confidence,
+            signs=signs._asdict(),
+        )
+
+    def _written(self, draft: Draft) -> Iterator[Delta]:
+        drafter, shown = self.drafter, ""
+
+        def unsent(text: str) -> Iterator[Delta]:
+            nonlocal shown
+            if len(text) > len(shown):
+                yield Delta(text=text[len(shown) :])
+                shown = text
+
+        def whole_characters() -> str:
+            return self._text(draft.tokens).rstrip("\ufffd")
+
+        yield from unsent(whole_characters())
+        if (room := drafter.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
+            rest = draft.reading.run(drafter.prompt + [token.id for token in draft.tokens], room)
+            with drafter.timed("answer"), closing(rest):
+                for token in rest:
+                    draft.tokens.append(token)
+                    yield from unsent(whole_characters())
+        yield from unsent(self._text(draft.tokens))
+
+    def _citations(self, draft: Draft, record: AnswerRecord) -> list[Citation]:
+        evidence = Evidence(sorted(draft.hits, key=score_of)[::-1], self.drafter.question)
+        kind, text = self.drafter.kind, self._text(draft.tokens)
+        if kind == "list" and not self.steer:
+            lines = lines_of(record.answer_tokens, self._engine.tokenizer)
+            items = (self._text(draft.tokens[line.start : line.stop]) for line in lines)
+            return [evidence.cite(item, f"{record.id}.{n}") for n, item in enumerate(items)]
+        is_prose = kind in ("explanation", "summary")
+        parts = [text[start:end] for start, end in sentences(text)] if is_prose else [text]
+        cited = [evidence.cite(part, record.id) for part in (*parts, draft.look_up) if part]
+        return list({(each.document, each.start): each for each in cited}.values())
+
+    def _answer(self, record: AnswerRecord, sources: list[Source], **written: Any) -> Answer:
+        drafter, read = self.drafter, sum(each.state != "unread" for each in sources)
+        coverage = Coverage(
+            windows=self.window_count, examined=read, share=read / self.window_count
+        )
+        return Answer(
+            id=record.id,
+            kind=drafter.kind,
+            found=not record.refusal,
+            reason=record.refusal.reason if record.refusal else None,
+            restated=self.restated,
+            coverage=None if drafter.kind == "fact" else coverage,
+            sources=sources,
+            skipped=self.skipped,
+            steered=self.steer is not None,
+            signals_held=self.steer.held_in(record.answer_tokens) if self.steer else None,
+            read_mode=record.read_mode,
+            usage=Usage(
+                prompt_tokens=drafter.prompt_tokens, completion_tokens=len(record.logprobs)
+            ),
+            timings_ms=drafter.timed.timings,
+            **written,
+        )
+
+    def _record(
+        self, hits: list[Hit], refusal: Refusal | None, draft: Draft | None
+    ) -> AnswerRecord:
+        drafter, engine, tokens = self.drafter, self._engine, draft.tokens if draft else []
+        record = AnswerRecord(
+            id=secrets.token_hex(12),
+            model=engine.checkpoint.name,
+            fingerprint=engine.checkpoint.fingerprint,
+            state_kind=engine.state_kind,
+            codec=engine.codec,
+            engine=drafter.asker.reader.name,
+            read_mode=draft.reading.mode if draft else drafter.mode,
+            steering=self.steer,
+            prefix_tokens=drafter.prefix,
+            windows=list(map(window_of, hits)),
+            question=drafter.question,
+            question_tokens=drafter.prompt,
+            answer_tokens=[token.id for token in tokens],
+            logprobs=[token.logprob for token in tokens],
+            signs=draft.signs._asdict() if draft else {},
+            refusal=refusal,
+            is_whole=bool(draft and draft.awaits_result),
+        )
+        self.keep(record)
+        return record
+
+    def _has_ended(self, draft: Draft) -> bool:
+        return draft.awaits_result or draft.tokens[-1].id in self._engine.tokenizer.stop_tokens
+
+    def _text(self, tokens: list[Token]) -> str:
+        return self._engine.tokenizer.decode([token.id for token in tokens]).strip()
+
+
+def _sources(states: dict[Hit, Any]) -> list[Source]:
+    return [
+        Source(**dict(window_of(h)), state=states[h]) for h in sorted(states, key=score_of)[::-1]
+    ]

@@ -1,0 +1,1 @@
+"""What runs the language model for an answer: this process, or vLLM."""

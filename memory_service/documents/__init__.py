@@ -1,0 +1,1 @@
+"""Adds, lists, exports and removes a tenant's documents."""

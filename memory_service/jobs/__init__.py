@@ -1,0 +1,1 @@
+"""Indexes documents and builds their state in the background."""

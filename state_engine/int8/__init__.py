@@ -1,0 +1,1 @@
+"""Matrix products on weights that are packed for the processor."""
