@@ -23,7 +23,7 @@ def _time_of_adding(memory: Memory | Client) -> str:
 
 def _measure(name: str, store: str, model: str) -> None:
     with Memory(store=store, model=model) as memory:
-        catalog = memory.parts.catalog
+        catalog = memory.own.catalog
         for count in _COUNTS:
             for number in range(len(catalog.records()), count):
                 # Marked as failed, so that the server has no work to do on them.

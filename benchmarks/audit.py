@@ -23,8 +23,8 @@ def context_cite(memory: Memory, answer_id: str) -> tuple[int, int]:
 
     It runs on this project's engine and keeps the prefix cached, both of which speed it up.
     """
-    engine = memory.parts.engine
-    record = AnswerRecord.model_validate_json(memory.parts.catalog.answer(answer_id))
+    engine = memory.runtime.engine
+    record = AnswerRecord.model_validate_json(memory.own.catalog.answer(answer_id))
     answer = [t for t in record.answer_tokens if t not in engine.tokenizer.stop_tokens]
     sources = [(window, span) for window in record.windows for span in sentences(window.text)]
     masks = np.random.default_rng(0).random((ABLATIONS, len(sources))) < 0.5
@@ -36,7 +36,7 @@ def context_cite(memory: Memory, answer_id: str) -> tuple[int, int]:
             if text := " ".join(w.text[start:end] for w, (start, end) in kept if w is window):
                 tokens += engine.prompt.window(text)
         tokens += record.question_tokens + answer[:-1]
-        cache = engine.resume(memory.parts.states.prefix, [], len(tokens))
+        cache = engine.resume(memory.own.states.prefix, [], len(tokens))
         logits = engine.model.logits(engine.model.forward(tokens, cache)[-len(answer) :])
         logprob = logits.double().log_softmax(-1)[range(len(answer)), answer].sum()
         log_odds.append(float(torch.logit(logprob.exp(), 1e-300)) / len(answer))
@@ -102,7 +102,7 @@ def main() -> None:
             for index in np.linspace(0, len(audited) - 1, arguments.peers, dtype=int):
                 question, answer, *_, auditing = audited[index]
                 span, seconds = timed(
-                    memory.parts.compute.run, lambda a=answer: context_cite(memory, a.id)
+                    memory.runtime.scheduler.run, lambda a=answer: context_cite(memory, a.id)
                 )
                 ours.append(agrees[index])
                 theirs.append(question.has_evidence_in(*span))
@@ -111,7 +111,7 @@ def main() -> None:
             row("On those: the audit, ContextCite", f"{share(ours)}, {share(theirs)}")
 
         long = memory.ask(question.question, scope, windows=32, min_confidence=0)
-        tokens = sum(len(memory.parts.engine.prompt.window(each.text)) for each in long.sources)
+        tokens = sum(len(memory.runtime.engine.prompt.window(each.text)) for each in long.sources)
         with PeakMemory() as answering:
             memory.ask(question.question, scope, windows=32, min_confidence=0)
         with PeakMemory() as auditing:

@@ -14,9 +14,9 @@ from statistics import median
 import torch
 from transformers import AutoModelForCausalLM, Gemma3TextConfig
 
+from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.decoding import decode_greedily
 from state_engine.state.capture import batches_of_equal_length, finished
 from state_engine.state.window_state import WindowState

@@ -80,7 +80,7 @@ def invented_facts(count: int, seed: int) -> list[tuple[str, str, str, str]]:
 
 
 def trial(memory: Memory, made, prompt: str, reworded: str, seed: int) -> dict[str, float]:
-    engine, signals = memory.parts.engine, parse_signals(made.signals)
+    engine, signals = memory.runtime.engine, parse_signals(made.signals)
     answer, context = [signal.token for signal in signals], Context.bare(engine, prompt)
 
     def appears(where: Context, layer: int, directions=None) -> bool:
@@ -125,7 +125,7 @@ def main() -> None:
             "Their mean KL",
             "Deriving, ms",
         )
-        for layer in arguments.layers or [memory.parts.signal_layer()]:
+        for layer in arguments.layers or [memory.own.diagnostics.signal_layer()]:
             results = defaultdict(list)
             facts = invented_facts(arguments.facts, arguments.seed)
             for seed, (answer, fact, prompt, reworded) in enumerate(facts):
@@ -133,7 +133,7 @@ def main() -> None:
                 made = memory.signals(prompt=prompt, answer=answer, context=fact, layer=layer)
                 results["seconds"].append(time.perf_counter() - started)
                 job = partial(trial, memory, made, prompt, reworded, seed)
-                for name, value in memory.parts.compute.run(job).items():
+                for name, value in memory.runtime.scheduler.run(job).items():
                     results[name].append(value)
             counted = ("same", "reworded", "random", "wrong layer", "unchanged")
             row(

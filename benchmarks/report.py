@@ -22,7 +22,7 @@ def command_line(description: str | None, *, data: bool = True) -> argparse.Argu
 
 
 def describe(memory: Memory) -> str:
-    engine = memory.parts.engine
+    engine = memory.runtime.engine
     processor = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
     return (
         f"{engine.checkpoint.name}, {engine.hardware.precision} on {engine.hardware.device} "

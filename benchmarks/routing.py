@@ -21,18 +21,21 @@ _KINDS = ("direct", "paraphrase", "xquad", "evidence-only")
 
 def stages(memory: Memory, index: DocumentIndex, query: str, with_state: bool):
     """Yields each stage's name and its ranking. A stage's time is that of making the ranking."""
-    parts, router = memory.parts, memory.parts.router
+    retriever = memory.runtime.retriever
     yield "BM25", np.argsort(-bm25(query, [index.postings]))[:4]
-    yield "Embedder", router.dense.nearest(router.embedder.embed_query(query), [index], 4)[1]
-    shortlist = router.shortlist(query, [index], SHORTLIST)
+    yield "Embedder", retriever.dense.nearest(retriever.embedder.embed_query(query), [index], 4)[1]
+    shortlist = retriever.shortlist(query, [index], SHORTLIST)
     yield "Both", [hit.window for hit in shortlist]
-    ranked = rerank(router.english, query, shortlist)
+    ranked = rerank(retriever.english, query, shortlist)
     yield f"+ reranker on {SHORTLIST}", [hit.window for hit in ranked]
     if with_state:
         best = ranked[:4]
-        parts.reader.keep([hit.passage for hit in best])
+        memory.own.backend.store([hit.passage for hit in best])
         yield "", []
-        StateRouting(parts.engine, parts.states, parts.catalog.decide).attend(query, best)
+        by_state = StateRouting(
+            memory.runtime.engine, memory.own.states, memory.runtime.measure_once
+        )
+        best = by_state.score(query, best)
         yield "+ state routing on 4", [hit.window for hit in sorted(best, key=score_of)[::-1]]
         by_attention = sorted(best, key=lambda hit: -hit.scores["state"])
         yield "Retrieval heads alone on those 4", [hit.window for hit in by_attention]
@@ -59,13 +62,12 @@ def main() -> None:
         Memory(store=arguments.store or folder, model=arguments.model) as memory,
     ):
         print(describe(memory))
-        parts = memory.parts
         for name, questions in split(arguments.data, tuning=False).items():
-            record = parts.catalog.record(memory.add(arguments.data / f"{name}.txt").id)
-            (index,) = parts.loaded.get(parts.indexer, [record])
+            record = memory.own.catalog.record(memory.add(arguments.data / f"{name}.txt").id)
+            (index,) = memory.own.index_loader.load([record])
             labelled = [question for question in questions if question.evidence]
             for question in labelled[:: arguments.every if name == "mixed" else 1]:
-                parts.compute.run(lambda: measure(index, question))  # noqa: B023
+                memory.runtime.scheduler.run(lambda: measure(index, question))  # noqa: B023
     counts = ranks["BM25"]
     header("Stage: recall@1 / @4", *(f"{kind} ({len(counts[kind])})" for kind in _KINDS), "ms")
     for stage in filter(None, ranks):

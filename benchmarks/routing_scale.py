@@ -33,11 +33,11 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Memory(store=arguments.store or folder, model=arguments.model) as memory,
     ):
-        parts, chance = memory.parts, np.random.default_rng(0)
+        chance = np.random.default_rng(0)
         if memory.documents():
             parser.error("the store must be empty")
         source = memory.add(arguments.data / "apollo11.txt")
-        (index,) = parts.loaded.get(parts.indexer, [parts.catalog.record(source.id)])
+        (index,) = memory.own.index_loader.load([memory.own.catalog.record(source.id)])
         memory.search("warm up")
         memory.remove(source.id)
         count = round(source.windows * TOKENS / source.tokens)
@@ -51,14 +51,17 @@ def main() -> None:
             layout = Layout(text, spans - spans[0, 0], [""] * count, [None] * count, ["en"])
             packed = StoredIndex(layout, vectors, Postings.build(layout.passages())).to_bytes()
             document = memory.submit(str(number), text).id
-            parts.catalog.update(
-                document, {INDEX: packed}, status="ready", embedder=parts.router.embedder.identity
+            memory.own.catalog.update(
+                document,
+                {INDEX: packed},
+                status="ready",
+                embedder=memory.runtime.retriever.embedder.identity,
             )
 
         started = time.perf_counter()
         memory.search("warm up")
         loading, resident = time.perf_counter() - started, psutil.Process().memory_info().rss
-        score, reranking, whole = parts.router.english.reranker.score, [], []
+        score, reranking, whole = memory.runtime.retriever.english.reranker.score, [], []
 
         def timed_score(*pairs):
             started = time.perf_counter()
@@ -66,19 +69,19 @@ def main() -> None:
             reranking[-1] += time.perf_counter() - started
             return scores
 
-        parts.router.english.reranker.score = timed_score
+        memory.runtime.retriever.english.reranker.score = timed_score
         for query in queries:
             reranking.append(0)
             started = time.perf_counter()
             memory.search(query)
             whole.append(time.perf_counter() - started)
 
-        indexes, recalls = parts.loaded.get(parts.indexer, parts.catalog.records()), []
+        indexes, recalls = memory.own.index_loader.load(memory.own.catalog.records()), []
         for query in queries:
-            vector = parts.router.embedder.embed_query(query)
+            vector = memory.runtime.retriever.embedder.embed_query(query)
             found, truth = (
                 set(zip(*search(vector, indexes, 12), strict=True))
-                for search in (parts.router.dense.nearest, exact)
+                for search in (memory.runtime.retriever.dense.nearest, exact)
             )
             recalls.append(len(found & truth) / 12)
 

@@ -59,8 +59,8 @@ def main() -> None:
         settings = {"store": arguments.store or folder, "model": arguments.model}
         with Memory(**settings) as memory, Memory(**settings, read_mode="prefill") as prefilling:
             print(describe(memory))
-            for part in ("engine", "router", "compute"):
-                vars(prefilling.parts)[part] = getattr(memory.parts, part)
+            for part in ("engine", "retriever", "scheduler"):
+                vars(prefilling.runtime)[part] = getattr(memory.runtime, part)
             for text, questions in documents(arguments):
                 document = memory.add_text("invented", text)
                 print(f"{document.tokens:,} tokens, {len(questions)} questions", flush=True)

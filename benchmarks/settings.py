@@ -33,7 +33,7 @@ def main() -> None:
                             recalled.append(
                                 any(question.has_evidence_in(w.start, w.end) for w in found)
                             )
-                            encode = memory.parts.engine.tokenizer.encode
+                            encode = memory.runtime.engine.tokenizer.encode
                             lengths += [len(encode(window.text)) for window in found]
                             if number % 4 == 0:
                                 timings = memory.ask(question.question, scope).timings_ms

@@ -20,11 +20,11 @@ _NOTES, _MOST_SECONDS = 3, 3600
 
 
 def _measure(where: str, memory: Memory, text: str, wake: Callable[[str], object]) -> None:
-    record = memory.parts.catalog.record
+    record = memory.own.catalog.record
 
     def submit(text: str) -> tuple[float, str]:
         started, document = time.perf_counter(), memory.submit("note", f"{where}: {text}").id
-        wake(f"{memory.parts.tenant}:{document}")
+        wake(f"{memory.tenant()}:{document}")
         return started, document
 
     def seconds(started: float, document: str) -> float:
@@ -51,14 +51,14 @@ def main() -> None:
         Memory(store=redis.url, model=arguments.model) as memory,
         ThreadPoolExecutor() as caller,
     ):
-        memory.parts.pipeline.read_mode = "prefill"  # no state is built, and no weights are loaded
-        background = Background(memory)
+        memory.own.pipeline.read_mode = "prefill"  # no state is built, and no weights are loaded
+        background = Background(memory.runtime.new_jobs())
         background.start()
         _measure("a server", memory, text, background.wake)
         background.stop()
         measured = caller.submit(_measure, "a worker", memory, text, bool)
         measured.add_done_callback(lambda _: os.kill(os.getpid(), signal.SIGTERM))
-        work(memory)
+        work(memory.runtime.new_jobs(), redis.url)
         measured.result()
 
 

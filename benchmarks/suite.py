@@ -16,7 +16,6 @@ from benchmarks.speed.stock import StockRetrieval
 from memory_service import Memory, Settings
 from memory_service.answering.calculator import result_after, until_result
 from memory_service.answering.citations import Evidence
-from memory_service.answering.router import Finder
 from memory_service.records import AnswerRecord
 from memory_service.replies import Answer
 
@@ -51,7 +50,7 @@ def spread(items: list[dict]) -> list[dict]:
 
 class Run:
     def __init__(self, memory: Memory, data: Path) -> None:
-        self._memory, self._parts = memory, memory.parts
+        self._memory, self._runtime, self._own = memory, memory.runtime, memory.own
         self._suite_score = runpy.run_path(str(data / "suite" / "score.py"))["score"]
         self._id_of = cache(lambda path: memory.add(path).id)
         self._stock_of = cache(self._stock)
@@ -81,39 +80,39 @@ class Run:
 
     def stock(self, name: str, asked: dict, reply: dict) -> float:
         retrieve = self._stock_of(tuple(asked["paths"])).retrieve
-        chunks = self._parts.routing.run(lambda: retrieve(asked["question"]))
+        chunks = self._runtime.routing_scheduler.run(lambda: retrieve(asked["question"]))
         return self._control(name, asked, reply, chunks)
 
     def _control(self, name: str, asked: dict, reply: dict, passages: list[str]) -> float:
         record = self._record(reply["id"])
-        reading = self._parts.reader.read(record.prefix_tokens, passages, "prefill")
+        loaded = self._own.backend.load(record.prefix_tokens, passages, "prefill")
         most = _FIRST_WORD_TOKENS if name == "contracts" else _CONTROL_TOKENS
-        tokens = reading.run(record.question_tokens, most)
+        tokens = loaded.generate(record.question_tokens, most)
         if reply["kind"] == "calculation":
-            tokens = until_result(tokens, self._parts.engine.tokenizer.decode)
+            tokens = until_result(tokens, self._runtime.engine.tokenizer.decode)
         return self._score_of(name, asked, reply["kind"], [token.id for token in tokens])
 
     def _stock(self, paths: tuple[Path, ...]) -> StockRetrieval:
-        parts, text = self._parts, "\n\n".join(path.read_text("utf-8") for path in paths)
-        models = parts.engine, parts.router.embedder, parts.router.english.reranker
-        return parts.routing.run(lambda: StockRetrieval(*models, text))
+        runtime, text = self._runtime, "\n\n".join(path.read_text("utf-8") for path in paths)
+        models = runtime.engine, runtime.retriever.embedder, runtime.retriever.english.reranker
+        return runtime.routing_scheduler.run(lambda: StockRetrieval(*models, text))
 
     def _closest_sentence(self, asked: dict) -> str:
-        parts = self._parts
-        records = list(map(parts.catalog.record, self._scope(asked)))
-        finder = Finder(parts.router, parts.loaded.get(parts.indexer, records), None)
-        hits = parts.routing.run(lambda: finder.best(asked["question"], 4))
+        indexes = self._own.index_loader.load(
+            list(map(self._own.catalog.record, self._scope(asked)))
+        )
+        hits = self._own.router.route(asked["question"], indexes, 4).hits
         return Evidence(hits, asked["question"]).cite("", "").text
 
     def _score_of(self, name: str, asked: dict, kind: str, tokens: list[int]) -> float:
-        text = self._parts.engine.tokenizer.decode(tokens).strip()
+        text = self._runtime.engine.tokenizer.decode(tokens).strip()
         return self.score(name, asked, text + (result_after(text) if kind == "calculation" else ""))
 
     def _scope(self, asked: dict) -> list[str]:
         return list(map(self._id_of, asked["paths"]))
 
     def _record(self, answer_id: str) -> AnswerRecord:
-        return AnswerRecord.model_validate_json(self._parts.catalog.answer(answer_id))
+        return AnswerRecord.model_validate_json(self._own.catalog.answer(answer_id))
 
 
 _KEPT = {"id", "kind", "found", "answer", "confidence", "answerable", "look_up", "timings_ms"}

@@ -35,9 +35,9 @@ def measure(name: str, vllm: Vllm, call: Callable[[], object]) -> None:
 
 
 def trial_windows(memory: Memory, text: str, trials: int, least_tokens: int) -> list[list[str]]:
-    engine = memory.parts.engine
+    engine = memory.runtime.engine
     offsets = token_offsets(text, engine.tokenizer.token_starts)
-    spans = iter(cut_windows(text, offsets, memory.parts.settings.window_tokens))
+    spans = iter(cut_windows(text, offsets, memory.runtime.settings.window_tokens))
     groups = [[] for _ in range(trials)]
     for windows in groups:
         while sum(len(engine.prompt.window(each)) for each in windows) < least_tokens:
@@ -98,17 +98,17 @@ def main() -> None:
             start_vllm() as vllm,
             Memory(store=redis.url, model=arguments.model, vllm_url=vllm.url) as memory,
         ):
-            prompt, reader = memory.parts.engine.prompt, memory.parts.reader
+            prompt, backend = memory.runtime.engine.prompt, memory.own.backend
             question, prompts, rates = prompt.question(QUESTION), [], []
 
             def first_token(windows: list[str], mode: str) -> None:
-                list(reader.read(prompt.prefix, windows, mode).run(question, 1))
+                list(backend.load(prompt.prefix, windows, mode).generate(question, 1))
 
-            reader.prepare()
+            backend.prepare()
             first_token(["Warming up."], "state")
             for windows in trial_windows(memory, text, arguments.trials, arguments.tokens):
                 tokens, started = list(chain(*map(prompt.window, windows))), time.perf_counter()
-                reader.keep(windows)
+                backend.store(windows)
                 rates.append(len(tokens) / (time.perf_counter() - started))
                 prompts.append(prompt.prefix + tokens + question)
                 for name, mode in (

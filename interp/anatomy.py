@@ -29,7 +29,4 @@ def block_stages(model: LanguageModel) -> list[Stage]:
 
 def sliding_windows(model: LanguageModel) -> list[int | None]:
     """How many tokens each layer sees, where that is limited."""
-    everywhere = getattr(model.config, "sliding_window", None)
-    return [
-        getattr(block.self_attn, "sliding_window", everywhere) for block in model.decoder.layers
-    ]
+    return list(map(model.architecture.sliding_window, model.decoder.layers))

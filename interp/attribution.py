@@ -120,7 +120,7 @@ def _split(
     head: tuple[int, int] | None,
 ) -> dict[str, Tensor]:
     """Every part but the heads', and the direction along which to read each head's output."""
-    model, traits = context.model, context.model.architecture
+    model, architecture = context.model, context.model.architecture
     final = trace["residual", model.layers]
     all_logits = model.logits(final)
     picked = range(len(answer)), list(answer)
@@ -133,12 +133,10 @@ def _split(
     head_directions, biases, mlps = [], [], []
     chosen_head = torch.zeros_like(direction)
     for layer, block in enumerate(model.decoder.layers):
-        attention_scaling = mlp_scaling = torch.full_like(direction, traits.branch_scale)
-        if traits.normalises_branches:  # elsewhere, post_attention_layernorm feeds the MLP
-            attention_scaling = as_scaling(
-                model, block.post_attention_layernorm, trace["attention", layer]
-            )
-            mlp_scaling = as_scaling(model, block.post_feedforward_layernorm, trace["mlp", layer])
+        attention_scaling = mlp_scaling = torch.full_like(direction, architecture.branch_scale)
+        if norms := architecture.branch_norms(block):
+            attention_scaling = as_scaling(model, norms[0], trace["attention", layer])
+            mlp_scaling = as_scaling(model, norms[1], trace["mlp", layer])
         weight, bias = block.self_attn.o_proj.weight, block.self_attn.o_proj.bias
         seen = direction * attention_scaling
         head_directions.append((seen.to(weight.dtype) @ weight).float())

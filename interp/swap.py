@@ -73,18 +73,13 @@ def borrowed_mlp(model: LanguageModel, layer: int, donor_layer: int) -> Taps:
     """The layer keeps its own norms. No module or weight moves, so there is nothing to undo."""
     block, donor = model.decoder.layers[layer], model.decoder.layers[donor_layer]
     seen: list[Tensor] = []
-    traits = model.architecture
 
     def replace(_: Tensor) -> Tensor | None:
         if not seen:  # the donor is the layer itself, and its call has come through this tap
             return None
         residual, attention = seen[-2:]
         seen.clear()
-        if traits.normalises_branches:
-            stream = residual + block.post_attention_layernorm(attention)
-            given = block.pre_feedforward_layernorm(stream)
-        else:
-            given = block.post_attention_layernorm(residual + traits.branch_scale * attention)
+        given = model.architecture.mlp_input(block, residual, attention)
         output: Tensor = donor.mlp(given[None])[0]
         return output
 

@@ -1,17 +1,16 @@
 """What callers may pass. Every front is checked here, through the facade's signatures."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationError, validate_call
 
-from memory_service.errors import WrongModel
+from memory_service.records import Steering
 from memory_service.replies import Turn
+from memory_service.settings import DEFAULT_MAX_TOKENS, Kind
 from state_engine.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from state_engine.model.checkpoint import Checkpoint
 
 
 def _not_blank(text: str) -> str:
@@ -42,12 +41,27 @@ VersionNumber = Annotated[int, Field(ge=1, lt=1 << 63)]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
 
 
-def check_fingerprint(checkpoint: Checkpoint, claimed: str | None) -> None:
-    if claimed not in (None, checkpoint.fingerprint):
-        raise WrongModel(
-            f"The signals are for model {claimed}, and this is {checkpoint.fingerprint} "
-            f"({checkpoint.name}). 'model' is the fingerprint that came with the signals."
-        )
+@dataclass(frozen=True)
+class Query:
+    """What a caller asks for."""
+
+    question: str
+    documents: list[str] | None = None
+    max_tokens: int = DEFAULT_MAX_TOKENS
+    history: Sequence[Turn] = ()
+    kind: Kind | None = None
+    instructions: str | None = None
+    min_confidence: float = 0
+    windows: int | None = None
+    steering: Steering | None = None
+
+
+class Target(NamedTuple):
+    """What a caller names: a past answer or a prompt, and perhaps an answer to suppose."""
+
+    answer_id: str | None
+    prompt: str | None
+    answer: str | None = None
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Self
 
-from indexer.compute import Progress
+from indexer.progress import Progress, silent
 from memory_service.documents.export_file import save_export
-from memory_service.documents.files import origin_of, read_path, silent
+from memory_service.documents.files import origin_of, read_path
 from memory_service.replies import Answer, Document, Event, whole
 
 
@@ -19,7 +19,7 @@ def whole_answer[**P](stream: Callable[P, Iterable[Event]]) -> Callable[P, Answe
     return ask
 
 
-class Shortcuts(ABC):
+class BaseMemory(ABC):
     @abstractmethod
     def submit(self, name: str | None, text: str, document: str | None = None) -> Document: ...
 

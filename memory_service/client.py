@@ -13,11 +13,10 @@ from httpx_sse import EventSource
 from pydantic import TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json
 
-from indexer.compute import Progress
 from indexer.errors import NotFound, NotReady
-from memory_service.base import Shortcuts, whole_answer
+from indexer.progress import Progress, silent
+from memory_service.base import BaseMemory, whole_answer
 from memory_service.diagnostics.replies import Model
-from memory_service.documents.files import silent
 from memory_service.errors import STATUSES, ServerError
 from memory_service.memory import Memory
 from memory_service.replies import Answer, Delta, Document, Event, Sources, Version, WindowMap
@@ -84,7 +83,7 @@ def _path(document: str | None, more: str = "") -> str:
     return f"documents/{quote(document, safe='', errors='replace')}{more}"
 
 
-class Client(Shortcuts):
+class Client(BaseMemory):
     def __init__(self, url: str = "http://127.0.0.1:8000", api_key: str | None = None) -> None:
         try:
             self._http = httpx.Client(

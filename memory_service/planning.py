@@ -7,10 +7,10 @@ from functools import partial
 
 import torch
 
-from memory_service.settings import CHOICES, Settings
+from memory_service.settings import CODECS, Settings
+from state_engine.checkpoint import Checkpoint
 from state_engine.hardware import Hardware
 from state_engine.int8.linear import float_product, int8_product, packs_weights, quantise
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.geometry import kv_shape, skeleton
 from state_engine.model.loading import check_supported
 from state_engine.state.window_state import state_bytes
@@ -46,7 +46,7 @@ def estimate(settings: Settings, tokens: int) -> Plan:
         hardware=f"{hardware.precision} on {hardware.device}",
         tokens=tokens,
         windows=windows,
-        state_bytes={c: windows * state_bytes(shape, hardware.dtype, c) for c in CHOICES["codec"]},
+        state_bytes={c: windows * state_bytes(shape, hardware.dtype, c) for c in CODECS},
         build_seconds=round(windows * per_window, 1),
     )
 

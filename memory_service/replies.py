@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Kind = Literal["fact", "verdict", "calculation", "explanation", "list", "summary"]
+from memory_service.settings import Kind
+
 ReadMode = Literal["state", "prefill"]
 
 
@@ -165,6 +166,17 @@ class Answer(BaseModel):
     )
     usage: Usage
     timings_ms: Timings
+
+
+class Message(NamedTuple):
+    is_reply: bool
+    text: str
+
+
+class PlainReply(BaseModel):
+    text: str
+    finish_reason: Literal["stop", "length"]
+    usage: Usage
 
 
 Event = Sources | Delta | Answer

@@ -1,19 +1,16 @@
 """The options that every front shares."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from platformdirs import user_data_dir
 
 from state_engine.errors import InvalidInput
 
-CHOICES = {
-    "codec": ("exact", "int8", "int4"),
-    "device": ("auto", "cpu", "cuda", "mps"),
-    "precision": ("auto", "int8", "bfloat16", "float32"),
-    "read_mode": ("auto", "state", "prefill"),
-}
-KINDS = ("fact", "verdict", "calculation", "explanation", "list", "summary")
+Kind = Literal["fact", "verdict", "calculation", "explanation", "list", "summary"]
+
+CODECS = ("exact", "int8", "int4")
 DEFAULT_MAX_TOKENS = 512
 DEFAULT_MIN_CONFIDENCE = 0.05
 DEFAULT_MAX_QUEUE = 64
@@ -34,35 +31,86 @@ def check_tenant(name: str) -> str:
     return name
 
 
+def _setting(
+    default: object, about: str, shape: str | tuple[str, ...] | None = None, *, secret: bool = False
+) -> Any:
+    """`shape` is what the help shows in the value's place, or else the values that are allowed."""
+    metadata = {"help": about, "choices" if isinstance(shape, tuple) else "metavar": shape}
+    return field(default=default, repr=not secret, metadata=metadata)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    store: str = field(default=user_data_dir("memory-service"), repr=False)  # may hold a password
-    state_store: str | None = field(default=None, repr=False)
-    durable_store: bool = False
-    model: str = "HuggingFaceTB/SmolLM3-3B"
-    revision: str | None = None
-    state_budget: str | int | None = None
-    codec: str = "int4"
-    window_tokens: int = 160
-    device: str = "auto"
-    precision: str = "auto"
-    vllm_url: str | None = field(default=None, repr=False)
-    read_mode: str = "auto"
-    index_memory: str | int = "1GB"
-    embedder: str = "ibm-granite/granite-embedding-107m-multilingual"
-    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    multilingual_reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
-    state_routing: bool = False
-    tenant: str = "default"
+    """Each is a keyword of `Memory`. The command line derives its option, variable and help."""
+
+    store: str = _setting(
+        user_data_dir("memory-service"),
+        "A folder, or redis://host:port/db.",
+        "FOLDER|URL",
+        secret=True,
+    )
+    state_store: str | None = _setting(
+        None, "A separate store for state.  [default: the same]", "FOLDER|URL", secret=True
+    )
+    durable_store: bool = _setting(
+        False, "State that Redis loses no write, though appendonly is off or hidden."
+    )
+    model: str = _setting(
+        "HuggingFaceTB/SmolLM3-3B",
+        "A Gemma 3, SmolLM, Granite, Llama, Mistral or Qwen chat model.",
+        "NAME|FOLDER",
+    )
+    revision: str | None = _setting(
+        None, "The model's revision on the Hub.  [default: the one downloaded]", "COMMIT"
+    )
+    state_budget: str | int | None = _setting(
+        None, "Room for state, such as 20GB.  [default: a share of the store]", "SIZE"
+    )
+    codec: str = _setting("int4", "How keys and values are stored.", CODECS)
+    window_tokens: int = _setting(160, "The most tokens in a window of a new document.", "N")
+    device: str = _setting("auto", "Where the models run.", ("auto", "cpu", "cuda", "mps"))
+    precision: str = _setting(
+        "auto", "The arithmetic of the language model.", ("auto", "int8", "bfloat16", "float32")
+    )
+    vllm_url: str | None = _setting(
+        None, "Read and build state with this vLLM server.", "URL", secret=True
+    )
+    read_mode: str = _setting(
+        "auto",
+        "Load windows' state, or prefill their text. auto takes the faster.",
+        ("auto", "state", "prefill"),
+    )
+    index_memory: str | int = _setting("1GB", "The most memory for routing indexes.", "SIZE")
+    embedder: str = _setting(
+        "ibm-granite/granite-embedding-107m-multilingual",
+        "The sentence-transformers model that shortlists windows.",
+        "NAME|FOLDER",
+    )
+    reranker: str = _setting(
+        "cross-encoder/ms-marco-MiniLM-L6-v2",
+        "The cross-encoder that ranks English windows.",
+        "NAME|FOLDER",
+    )
+    multilingual_reranker: str = _setting(
+        "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+        "The reranker for every other language.",
+        "NAME|FOLDER",
+    )
+    state_routing: bool = _setting(
+        False, "Let the model's attention help to rank the best windows."
+    )
+    tenant: str = _setting("default", "Whose documents to use.", "NAME")
 
     def __post_init__(self) -> None:
         check_tenant(self.tenant)
         parse_size(self.state_budget or 0)
         if self.state_routing and self.vllm_url:
             raise InvalidInput("vLLM gives out no attention. Leave out --state-routing.")
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InvalidInput(f"{name} must be one of {', '.join(choices)}.")
+        for each in fields(self):
+            if (choices := each.metadata.get("choices")) and getattr(
+                self, each.name
+            ) not in choices:
+                raise InvalidInput(f"{each.name} must be one of {', '.join(choices)}.")
         if self.window_tokens not in _WINDOW_TOKENS:
             raise InvalidInput(
                 f"A window holds {_WINDOW_TOKENS[0]} to {_WINDOW_TOKENS[-1]} tokens, "

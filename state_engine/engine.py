@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from state_engine.admission import Admission
+from state_engine.checkpoint import Checkpoint
 from state_engine.device_memory import within_memory
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.geometry import kv_shape
 from state_engine.model.kv_cache import KVCache
 from state_engine.model.language_model import LanguageModel
 from state_engine.model.loading import check_supported
-from state_engine.prompt import Example, Prompt
+from state_engine.prompt import Prompt, Wording
 from state_engine.state.capture import Capturing, capturing, finished
 from state_engine.state.join import append_state
 from state_engine.state.window_state import FORMAT_VERSION, WindowState, state_bytes
 from state_engine.tokenizer import TextTokenizer
 
-_QUESTION_TOKENS = 4 * 2048  # two drafts and their checks, each with a cache
+_ANSWER_TOKENS = 4 * 2048  # allows for four caches
 
 
 class Engine:
@@ -30,16 +29,15 @@ class Engine:
         checkpoint: Checkpoint,
         hardware: Hardware,
         codec: str,
-        examples: Sequence[Example] = (),
+        wording: Wording | None = None,
     ) -> None:
         check_supported(checkpoint)
         self.checkpoint, self.hardware, self.codec = checkpoint, hardware, codec
         self.name = f"in-process {hardware.precision}"
         self.tokenizer = TextTokenizer(checkpoint)
-        self.prompt = Prompt(self.tokenizer, examples)
+        self.prompt = Prompt(self.tokenizer, wording or Wording())
         self.config: Any = checkpoint.config.get_text_config()
         self.boundary_layer: int = self.config.num_hidden_layers * 7 // 8
-        self.admission = Admission(self._questions_that_fit)
 
     @cached_property
     def model(self) -> LanguageModel:
@@ -69,9 +67,9 @@ class Engine:
         each = working + 2 * self._cache_bytes(1)  # the layers' states, then the windows'
         return min(self.hardware.batch_tokens, self.hardware.free_bytes() // 4 // int(each))
 
-    def _questions_that_fit(self) -> int:
+    def answers_that_fit(self) -> int:
         """Their caches get half of the free memory."""
-        return self.hardware.free_bytes() // 2 // self._cache_bytes(_QUESTION_TOKENS)
+        return self.hardware.free_bytes() // 2 // self._cache_bytes(_ANSWER_TOKENS)
 
     def _cache_bytes(self, tokens: int) -> int:
         return state_bytes(kv_shape(self.config, tokens), self.hardware.dtype, "exact")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from tokenizers import Regex, Tokenizer, pre_tokenizers
 from transformers import AutoTokenizer, GenerationConfig
 
+from state_engine.checkpoint import Checkpoint
 from state_engine.errors import ModelError
-from state_engine.model.checkpoint import Checkpoint
 
 _LONGEST_CLUSTER = 32  # characters: Unicode's stream-safe text has 30 marks on a letter at most
 _GAP = "\0"  # stands for a turn's text in the chat template

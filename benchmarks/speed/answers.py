@@ -19,11 +19,11 @@ from benchmarks.speed.stock import StockRetrieval
 from indexer.retrieval.encoders import Embedder, Reranker
 from indexer.text.outline import passage_of
 from memory_service import Client, Settings
-from memory_service.answering.prompts import TASKS
+from memory_service.answering.prompts import TASKS, WORDING
 from memory_service.replies import Answer
+from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 
 WARM, COLD = "Ours, state loaded", "Ours, no state yet"
 STOCK, READING = "Stock retrieval on vLLM", "Ours, load + read + answer"
@@ -51,7 +51,7 @@ def _ask(http: httpx.Client, question: Question, document: str, **more) -> tuple
 
 
 def run(arguments) -> None:
-    engine = Engine(Checkpoint(arguments.model), Hardware.choose(), Settings.codec)
+    engine = Engine(Checkpoint(arguments.model), Hardware.choose(), Settings.codec, WORDING)
     embedder = Embedder(Settings.embedder, engine.hardware)
     reranker, task = Reranker(Settings.reranker, engine.hardware), TASKS["fact"]
 

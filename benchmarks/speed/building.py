@@ -46,13 +46,13 @@ def run(arguments) -> None:
         servers.vllm(arguments.model) as vllm,
     ):
         servers.pause(vllm)
-        parts, chance = memory.parts, random.Random(0)
-        engine, document = parts.engine, memory.add(arguments.data / "apollo13.txt")
-        (index,) = parts.loaded.get(parts.indexer, [parts.catalog.record(document.id)])
-        parts.reader.prepare()
+        chance = random.Random(0)
+        engine, document = memory.runtime.engine, memory.add(arguments.data / "apollo13.txt")
+        (index,) = memory.own.index_loader.load([memory.own.catalog.record(document.id)])
+        memory.own.backend.prepare()
         batches, prefix_bytes = (
-            parts.reader.batches(index.passages()),
-            parts.state_store.usage().used,
+            memory.own.backend.batches(index.passages()),
+            memory.runtime.state_store.usage().used,
         )
         chance.shuffle(batches)
         tokens = iter(engine.tokenizer.encode(index.text))
@@ -61,14 +61,14 @@ def run(arguments) -> None:
             sample = [batches.pop() for _ in range(_BATCHES_A_ROUND)]
             count = sum(len(engine.prompt.window(text)) for batch in sample for text in batch)
             started = time.perf_counter()
-            assert all(all(parts.reader.build(batch)) for batch in sample)
+            assert all(all(memory.own.backend.build(batch)) for batch in sample)
             ours.append(count / (time.perf_counter() - started))
             built += count
-            ceilings.append(parts.compute.run(_ceiling))
+            ceilings.append(memory.runtime.scheduler.run(_ceiling))
             prompts = [[next(tokens) for _ in range(_PROMPT_TOKENS)] for _ in range(_PROMPTS)]
             with servers.awake(vllm):
                 theirs.append(_PROMPTS * _PROMPT_TOKENS / vllm.complete(prompts, 1).seconds)
-        size = (parts.state_store.usage().used - prefix_bytes) / built
+        size = (memory.runtime.state_store.usage().used - prefix_bytes) / built
 
     rate, ceiling = median(ours), median(ceilings)
     exact = 2 * 2 * engine.config.num_hidden_layers * engine.config.num_key_value_heads

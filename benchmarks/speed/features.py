@@ -150,7 +150,7 @@ def run(arguments) -> None:
         each_input("CLI", _by_commands, local.run)
 
         with Memory(store=store, model=arguments.model) as memory:
-            memory.parts.pipeline.prepare()
+            memory.prepare()
             each_input("Python", _by_calls, memory)
             for number in range(_MANY):
                 memory.add_text(str(number), f"The code of vault {number} is {7 * number}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import gguf
 from safetensors import safe_open
 
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 
 _EIGHT_BITS = gguf.GGMLQuantizationType.Q8_0
 

@@ -10,7 +10,7 @@ from benchmarks.report import header, milliseconds, row
 from benchmarks.speed import servers
 from benchmarks.speed.stock import chunks_of
 from memory_service import Client, Settings
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 from state_engine.tokenizer import TextTokenizer
 
 _ROUNDS, _EDITS = 3, 7

@@ -13,7 +13,7 @@ import httpx
 import psutil
 
 from benchmarks.speed.gguf_file import convert
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 from tests.servers import ROOT, Process, Service, Vllm, free_port, wait_until
 
 _QUIET = {"stdout": DEVNULL, "stderr": DEVNULL}

@@ -1,62 +1,53 @@
-"""Keeps the most recently used indexes in memory, up to a limit that all tenants share."""
+"""Gives documents' indexes from memory or the store, and rebuilds those that are stale."""
 
-import threading
 from collections.abc import Collection, Sequence
 
-from indexer.compute import Compute
 from indexer.errors import CorruptData, NotFound, NotReady
 from indexer.ingest.indexing import Indexer
+from indexer.progress import silent
 from indexer.retrieval.document_index import DocumentIndex
+from indexer.retrieval.index_cache import CachedIndex, IndexCache
 from indexer.storage.catalog import INDEX, DocumentRecord
 from state_engine.errors import InvalidInput
+from state_engine.scheduler import Scheduler
 
 
 def _edition(record: DocumentRecord) -> tuple[object, ...]:
     return record.created, record.digest, record.embedder
 
 
-class LoadedIndexes:
-    def __init__(self, compute: Compute, most_bytes: int) -> None:
-        self._compute, self._most_bytes = compute, most_bytes
-        self._lock = threading.Lock()
-        self._loaded: dict[tuple[str, str], tuple[object, DocumentIndex]] = {}
+class IndexLoader:
+    def __init__(self, indexer: Indexer, cache: IndexCache, scheduler: Scheduler) -> None:
+        self._indexer, self._catalog = indexer, indexer.catalog
+        self._cache, self._scheduler = cache, scheduler
 
-    def get(self, indexer: Indexer, records: Sequence[DocumentRecord]) -> list[DocumentIndex]:
-        indexes, needed = [], 0
+    def load(self, records: Sequence[DocumentRecord]) -> list[DocumentIndex]:
+        cache, tenant, indexes, needed = self._cache, self._catalog.tenant, [], 0
         for record in records:
-            name = indexer.catalog.tenant, record.id
-            with self._lock:
-                cached = self._loaded.get(name)
-            if cached is None or cached[0] != _edition(record) or record.status != "ready":
-                cached = self._load(indexer, record)
-            with self._lock:
-                self._loaded.pop(name, None)
-                self._loaded[name] = cached
-            indexes.append(cached[1])
-            if (needed := needed + cached[1].size) > self._most_bytes:
+            cached = cache.get(tenant, record.id)
+            if cached is None or cached.edition != _edition(record) or record.status != "ready":
+                cached = self._read(record)
+            cache.put(tenant, record.id, cached)
+            indexes.append(cached.document_index)
+            if (needed := needed + cached.document_index.size) > cache.most_bytes:
                 break
-        with self._lock:
-            excess = sum(index.size for _, index in self._loaded.values()) - self._most_bytes
-            while excess > 0:
-                excess -= self._loaded.pop(next(iter(self._loaded)))[1].size
-        if needed > self._most_bytes:
+        cache.trim()
+        if needed > cache.most_bytes:
             raise InvalidInput(
-                f"These documents' indexes need more than {self._most_bytes / 1e6:,.0f} MB. "
+                f"These documents' indexes need more than {cache.most_bytes / 1e6:,.0f} MB. "
                 "Name fewer documents, or raise --index-memory."
             )
         return indexes
 
-    def keep_only(self, tenant: str, documents: Collection[str]) -> None:
-        with self._lock:
-            for name in [n for n in self._loaded if n[0] == tenant and n[1] not in documents]:
-                del self._loaded[name]
+    def keep_only(self, documents: Collection[str]) -> None:
+        self._cache.keep_only(self._catalog.tenant, documents)
 
-    def _load(self, indexer: Indexer, record: DocumentRecord) -> tuple[object, DocumentIndex]:
-        catalog = indexer.catalog
+    def _read(self, record: DocumentRecord) -> CachedIndex:
+        indexer, catalog = self._indexer, self._catalog
         while True:
             _check_ready(record)
             if record.embedder != indexer.embedder.identity:
-                record = indexer.index(record.id, lambda *_: None)
+                record = indexer.index(record.id, silent)
             try:
                 text = catalog.text(record.id, record.digest)
             except NotFound:  # purged since the record was read, or deleted
@@ -73,8 +64,9 @@ class LoadedIndexes:
             edition, record = _edition(record), catalog.record(record.id)
             if edition == _edition(record):  # no edit landed between the two reads
                 break
-        # FAISS shares torch's OpenMP runtime, so it too must keep to the compute thread.
-        return edition, self._compute.run(lambda: DocumentIndex.unpack(record.id, text, blob))
+        # FAISS shares torch's OpenMP runtime, so it too must keep to the scheduler's thread.
+        index = self._scheduler.run(lambda: DocumentIndex.unpack(record.id, text, blob))
+        return CachedIndex(edition, index)
 
 
 def _check_ready(record: DocumentRecord) -> None:

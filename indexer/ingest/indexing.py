@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from indexer.compute import Compute, Progress
 from indexer.errors import CorruptData, NotFound
+from indexer.progress import Progress
 from indexer.retrieval.document_index import Layout, StoredIndex
 from indexer.retrieval.encoders import Embedder
 from indexer.retrieval.lexical import Postings
@@ -16,6 +16,7 @@ from indexer.storage.catalog import INDEX, WINDOW_KEYS, Catalog, DocumentRecord
 from indexer.storage.keys import window_key
 from indexer.text.edits import Cut, cut_text
 from indexer.text.outline import Outline
+from state_engine.scheduler import Scheduler
 from state_engine.tokenizer import TextTokenizer
 
 _SECONDS_BETWEEN_REPORTS = 0.5
@@ -29,12 +30,12 @@ class Indexer:
     def __init__(
         self,
         catalog: Catalog,
-        compute: Compute,
+        scheduler: Scheduler,
         tokenizer: TextTokenizer,
         embedder: Embedder,
         window_tokens: int,
     ) -> None:
-        self.catalog, self._compute = catalog, compute
+        self.catalog, self._scheduler = catalog, scheduler
         self._tokenizer, self.embedder = tokenizer, embedder
         self._window_tokens = window_tokens
 
@@ -83,7 +84,7 @@ class Indexer:
 
         if fresh:
             progress(0, len(fresh))
-            in_turn = partial(self._compute.run_in_turn, catalog.tenant)
+            in_turn = partial(self._scheduler.run_in_turn, catalog.tenant)
             embedded = self.embedder.embed_windows(list(fresh.values()), in_turn, report)
             vectors.update(zip(fresh, embedded.astype(np.float16), strict=True))
         language = layout.languages[0]

@@ -56,6 +56,12 @@ def replace(
     return _put(catalog, document, version, text, keep_name=name is None)
 
 
+def restore(catalog: Catalog, document: str, number: int) -> DocumentRecord:
+    version = catalog.version(document, number)
+    text = catalog.text(document, version.digest)
+    return replace(catalog, document, None, text, version.warnings)
+
+
 def give_up(catalog: Catalog, tried: DocumentRecord, error: str) -> None:
     """Where only an edit failed, the version before it goes on answering."""
 

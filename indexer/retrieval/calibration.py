@@ -1,13 +1,12 @@
 """A reranker, with its scores on a scale that is the same for any such model."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from statistics import mean
 
 from indexer.retrieval.encoders import Reranker
-
-type Decide = Callable[[str, Callable[[], str]], str]  # measures once, and keeps the result
+from indexer.storage.measurements import MeasureOnce
 
 # A text, a question that it answers, and one on the same subject that it does not.
 PROBES = (
@@ -54,11 +53,11 @@ PROBES = (
 )
 
 
-class Judge:
+class CalibratedReranker:
     """On average, a text scores 1 for a question that it answers, and -1 for one it does not."""
 
-    def __init__(self, reranker: Reranker, decide: Decide) -> None:
-        self.reranker, self._decide = reranker, decide
+    def __init__(self, reranker: Reranker, measure_once: MeasureOnce) -> None:
+        self.reranker, self._measure_once = reranker, measure_once
 
     def prepare(self) -> None:
         text, question, _ = PROBES[0]
@@ -77,4 +76,4 @@ class Judge:
             answered = mean(score(question, [text])[0] for text, question, _ in PROBES)
             return json.dumps([answered, mean(score(other, [t])[0] for t, _, other in PROBES)])
 
-        return list(json.loads(self._decide(f"scale of {self.reranker.identity}", measure)))
+        return list(json.loads(self._measure_once(f"scale of {self.reranker.identity}", measure)))

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 
 type Stage = Callable[[Tensor], Tensor]
 

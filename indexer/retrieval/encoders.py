@@ -18,11 +18,11 @@ from transformers import (
 from indexer.retrieval.embedding_recipe import Recipe
 from indexer.retrieval.encoder_layers import pack_encoder
 from state_engine.cancellation import check_not_cancelled
+from state_engine.checkpoint import Checkpoint
 from state_engine.device_memory import in_halves, within_memory
 from state_engine.errors import ModelError
 from state_engine.hardware import Hardware
 from state_engine.int8.linear import packs_weights
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.loading import from_pretrained
 from state_engine.state.capture import batches_of_equal_length
 from state_engine.tokenizer import keep_as_text

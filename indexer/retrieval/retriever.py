@@ -1,12 +1,13 @@
-"""Finds the windows that a query is about: a dense and lexical shortlist, then a judge."""
+"""Finds the windows that a query is about: a dense and lexical shortlist, then a reranker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 
-from indexer.retrieval.calibration import Judge
+from indexer.retrieval.calibration import CalibratedReranker
 from indexer.retrieval.dense import DenseSearch
 from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.encoders import Embedder
@@ -24,7 +25,10 @@ class Hit:
     index: DocumentIndex = field(compare=False, repr=False)
     document: str
     window: int
-    scores: dict[str, float] = field(default_factory=dict, compare=False)  # by stage
+    scores: Mapping[str, float] = field(default_factory=dict, compare=False)  # by stage
+
+    def scored(self, stage: str, score: float) -> Hit:
+        return replace(self, scores={**self.scores, stage: score})
 
     @cached_property
     def passage(self) -> str:
@@ -49,8 +53,10 @@ class Hit:
         return None
 
 
-class Router:
-    def __init__(self, embedder: Embedder, english: Judge, multilingual: Judge) -> None:
+class Retriever:
+    def __init__(
+        self, embedder: Embedder, english: CalibratedReranker, multilingual: CalibratedReranker
+    ) -> None:
         self.embedder, self.english, self.multilingual = embedder, english, multilingual
         self.dense = DenseSearch()
 
@@ -84,7 +90,7 @@ class Router:
         fused[kept] = np.maximum(fused[kept], last_place)
         return [hits[index] for index in np.argsort(-fused, kind="stable")[:count]]
 
-    def judge_for(self, query: str, shortlist: Sequence[Hit]) -> Judge:
+    def reranker_for(self, query: str, shortlist: Sequence[Hit]) -> CalibratedReranker:
         """The English models are used only where the query and the likeliest windows are that."""
 
         def is_english(hit: Hit) -> bool:
@@ -95,15 +101,14 @@ class Router:
         return self.english if all_english else self.multilingual
 
 
-def rerank(judge: Judge, query: str, hits: Sequence[Hit]) -> list[Hit]:
+def rerank(reranker: CalibratedReranker, query: str, hits: Sequence[Hit]) -> list[Hit]:
     """Scores the hits that have no score yet, and gives them all, best first."""
     fresh = sorted((h for h in hits if "rerank" not in h.scores), key=lambda h: len(h.passage))
-    for start in range(0, len(fresh), _RERANKED_AT_ONCE):
-        batch = fresh[start : start + _RERANKED_AT_ONCE]
-        scores = judge.relevance(query, [hit.passage for hit in batch])
-        for hit, score in zip(batch, scores, strict=True):
-            hit.scores["rerank"] = score
-    return sorted(hits, key=lambda hit: -hit.scores["rerank"])
+    scored: dict[Hit, Hit] = {}
+    for batch in batched(fresh, _RERANKED_AT_ONCE, strict=False):
+        scores = reranker.relevance(query, [hit.passage for hit in batch])
+        scored |= {h: h.scored("rerank", score) for h, score in zip(batch, scores, strict=True)}
+    return sorted((scored.get(hit, hit) for hit in hits), key=lambda hit: -hit.scores["rerank"])
 
 
 def _standardised(scores: list[float]) -> np.ndarray:

@@ -229,12 +229,6 @@ class Catalog:
     def delete_answers(self, document: str) -> None:
         self.store.delete_answers(self._name(document))
 
-    def decide(self, name: str, measure: Callable[[], str]) -> str:
-        """Measures once for the whole store, so that its processes never disagree."""
-        decided = self.store.decision(name) or self.store.decision(name, measure())
-        assert decided is not None
-        return decided
-
     def _name(self, own: str) -> str:
         return f"{self.tenant}:{own}"
 

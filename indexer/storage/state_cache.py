@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 _prefixes_of = WeakKeyDictionary[Engine, dict[str, WindowState]]()  # tenants share them
 
 
-class States:
+class StateCache:
     def __init__(self, engine: Engine, store: StateStore, tenant: str) -> None:
         self._engine, self.store, self.tenant = engine, store, tenant
         self._prefixes = _prefixes_of.setdefault(engine, {})

@@ -1,10 +1,9 @@
-"""Lists, restores and purges a document's versions."""
+"""Lists and purges a document's versions."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from indexer.errors import CorruptData, NotFound, NotReady
-from indexer.ingest import submission
 from indexer.storage.catalog import TEXT, VERSION, Catalog, DocumentRecord, Fields, VersionRecord
 
 
@@ -13,12 +12,6 @@ def versions_of(catalog: Catalog, document: str) -> Iterator[VersionRecord]:
     for number in catalog.version_numbers(document):
         with suppress(CorruptData, NotFound):
             yield catalog.version(document, number)
-
-
-def restore(catalog: Catalog, document: str, number: int) -> DocumentRecord:
-    version = catalog.version(document, number)
-    text = catalog.text(document, version.digest)
-    return submission.replace(catalog, document, None, text, version.warnings)
 
 
 def purge(catalog: Catalog, document: str) -> DocumentRecord:

@@ -1,18 +1,16 @@
 """Whether the windows answer a question at all, and how likely an answer is to be right."""
 
 import math
-from collections.abc import Callable
-from statistics import mean, pvariance
+from statistics import mean
 from typing import NamedTuple, Self
 
-from indexer.retrieval.calibration import PROBES
-from memory_service.replies import Kind
+from memory_service.settings import Kind
 
 # Logistic regressions, fitted by benchmarks.confidence: a constant, then a weight for each sign.
 _ANSWERABLE = (1.03, 2.91, 0.18, 0.88, 2.49)
 _RIGHT = (0.44, 1.32, 1.5, 0.94, 3.47)
 _LEAST_ANSWERABLE = 0.6
-_RERANKER_SHARE = 0.2  # at least: a model alone answers an unrelated question from its weights
+UNSURE = 0.3  # in confidence
 _LEAST_LOGPROB = -8
 
 
@@ -50,29 +48,3 @@ class Signs(NamedTuple):
     def _probability(self, constant: float, *weights: float) -> float:
         odds = constant + sum(weight * sign for weight, sign in zip(weights, self, strict=True))
         return (1 + math.tanh(odds / 2)) / 2
-
-
-class Scale(NamedTuple):
-    """Puts one model's check on the scale that the weights were fitted on."""
-
-    centre: float
-    slope: float
-    quality: float  # the share of the check's variance that comes from having an answer or not
-
-    @classmethod
-    def measure(cls, check: Callable[[str, tuple[str, str]], list[float]]) -> Self:
-        pairs = [list(map(_odds_against, check(text, (yes, no)))) for text, yes, no in PROBES]
-        high, low = map(mean, zip(*pairs, strict=True))
-        half_gap = max(0, high - low) / 2
-        slope = half_gap / (pvariance([odds for pair in pairs for odds in pair]) + 1e-6)
-        return cls((high + low) / 2, slope, slope * half_gap)
-
-    def stated(self, refusal_logprob: float, relevance: float) -> float:
-        """The reranker's score makes up for what this model's check cannot tell."""
-        own = self.quality * self.slope * (_odds_against(refusal_logprob) - self.centre)
-        return own + max(_RERANKER_SHARE, 1 - self.quality) * relevance
-
-
-def _odds_against(logprob: float) -> float:
-    bounded = min(-1e-6, max(-16, logprob))
-    return math.log(-math.expm1(bounded)) - bounded

@@ -1,130 +1,186 @@
 """Route → load → read → answer."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing, nullcontext, suppress
-from functools import cached_property, partial
-from typing import cast
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 from indexer.errors import Removed
-from memory_service.answering.drafting import Drafter, Stopwatch
-from memory_service.answering.planner import Asker
-from memory_service.answering.prompts import TASKS
-from memory_service.answering.reply import Replier
-from memory_service.answering.router import Finder, window_of
+from indexer.retrieval.calibration import CalibratedReranker
+from indexer.retrieval.retriever import Hit
+from memory_service.answering.calculator import awaits_result, until_result
+from memory_service.answering.confidence import UNSURE, Signs
+from memory_service.answering.planner import Planner
+from memory_service.answering.reply import Draft, Reply, Run, Stopwatch
+from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
-from memory_service.answering.state_routing import StateRouting
-from memory_service.backends.local import LocalReader, faster_mode
+from memory_service.answering.verifier import Verifier
+from memory_service.arguments import Query
+from memory_service.backends.local import LocalWindows
+from memory_service.backends.protocol import Backend, LoadedWindows
 from memory_service.records import Steering
-from memory_service.replies import Event, Kind, ReadMode, SearchResult, Turn
-from memory_service.runtime import Parts
-from memory_service.settings import DEFAULT_MAX_TOKENS
-from state_engine.cancellation import holding
+from memory_service.replies import Event, ReadMode, SearchResult
+from state_engine.engine import Engine
+from state_engine.model.decoding import Token
+from state_engine.model.geometry import check_fits
 
-_MOST_WINDOWS_IN_COMPANY = 8
-_NEAREST = 3
-_TOO_LONG = (
-    "A summary must rest on all {total:,} windows, and this one may read {count}. "
-    "Ask about one topic, as in 'Explain ...'."
-)
+_WEIGHED_TOKENS = 16  # of an answer: they are held back until it is decided whether to show it
+_EXPRESSION_TOKENS = 128
+_SECOND_SEARCH_WINDOWS = 2
+_NEAREST_WINDOWS = 3
+_BETTER = 0.1  # in confidence: other windows move it nearly that much by chance
+
+
+class _Loaded(NamedTuple):
+    hits: list[Hit]  # as they are laid out
+    for_answer: LoadedWindows
+    for_check: LoadedWindows | None
 
 
 class Pipeline:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        routing = StateRouting(parts.engine, parts.states, parts.catalog.decide)
-        self._attend = routing.attend if parts.settings.state_routing else None
+    def __init__(
+        self,
+        engine: Engine,
+        backend: Backend,
+        planner: Planner,
+        router: Router,
+        verifier: Verifier,
+        open_scope: Callable[[list[str] | None], Scope],
+        choose_read_mode: Callable[[], ReadMode],
+    ) -> None:
+        self._engine, self._backend = engine, backend
+        self._planner, self._router, self._verifier = planner, router, verifier
+        self._open_scope, self._choose_read_mode = open_scope, choose_read_mode
 
     @cached_property
     def read_mode(self) -> ReadMode:
         """Also loads the models, so that no question's timings include that."""
-        parts = self._parts
-        parts.routing.run(parts.router.prepare)
-        parts.reader.prepare()
-        self.asker.prepare()
-        if parts.settings.read_mode != "auto":
-            return cast(ReadMode, parts.settings.read_mode)
-        # On a CPU, loading wins by orders of magnitude, and measuring that would take seconds.
-        if parts.reader.on_cpu:
-            return "state"
-        name = f"read mode of {parts.engine.state_kind} with {parts.reader.name}"
-        measure = partial(faster_mode, parts.reader, parts.states, parts.engine.prompt.prefix)
-        return cast(ReadMode, parts.catalog.decide(name, measure))
-
-    @cached_property
-    def asker(self) -> Asker:
-        return Asker(self._parts.engine, self._parts.reader, self._parts.catalog.decide)
+        for part in (self._router, self._backend, self._planner, self._verifier):
+            part.prepare()
+        return self._choose_read_mode()
 
     def prepare(self) -> None:
         self.read_mode  # noqa: B018
 
-    def search(self, query: str, documents: list[str] | None, k: int) -> SearchResult:
+    def search(self, query: str, documents: list[str] | None, count: int) -> SearchResult:
         while True:
-            scope = Scope(self._parts, documents)
-            finder = Finder(self._parts.router, scope.indexes, self._attend)
-            reranker, hits = self._parts.routing.run(partial(finder.search, query, k))
+            scope = self._open_scope(documents)
+            hits, ranked_by = self._router.search(query, scope.indexes, count)
             with suppress(Removed):  # one has gone while this waited
-                scope.check_exist(hits[:k])
-                windows = list(map(window_of, hits[:k]))
-                return SearchResult(windows=windows, skipped=scope.skipped, reranker=reranker)
+                scope.check_exist(hits)
+                windows, name = list(map(window_of, hits)), ranked_by.reranker.checkpoint.name
+                return SearchResult(windows=windows, skipped=scope.skipped, reranker=name)
 
-    def answer(
-        self,
-        question: str,
-        documents: list[str] | None,
-        max_tokens: int = DEFAULT_MAX_TOKENS,
-        *,
-        history: Sequence[Turn] = (),
-        kind: Kind | None = None,
-        instructions: str | None = None,
-        min_confidence: float = 0,
-        windows: int | None = None,
-        steer: Steering | None = None,
-    ) -> Generator[Event]:
-        parts, timed = self._parts, Stopwatch()
-        with timed("route"):  # first: a wrong id should not wait for weights
-            scope = Scope(parts, documents)
-        self.prepare()
-        asker = self.asker
-        if steer:  # vLLM has no way to steer
-            asker = Asker(parts.engine, parts.local_reader, parts.catalog.decide)
-            asker.reader.prepare()
-
-        def events(scope: Scope) -> Generator[Event]:
-            finder = Finder(parts.router, scope.indexes, self._attend)
-            with timed("route"):
-                restated = asker.restated(history, question) if history else None
-                plan = kind or asker.plan(restated or question)
-            wanted = "fact" if plan == "chain" else plan
-            best = partial(finder.best, kind=None if windows else wanted)
-            drafter = Drafter(
-                asker,
-                lambda query, count: scope.noted(parts.routing.run(lambda: best(query, count))),
-                scope.check_exist,
-                timed,
-                # Of joined states, the model sums up only the last.
-                "prefill" if wanted == "summary" else self.read_mode,
-                restated or question,
-                wanted,
-                instructions and instructions.strip(),
-                max_tokens,
-            )
-            total, count = finder.window_count, windows or TASKS[wanted].windows
-            replier = Replier(drafter, scope.keep, steer, total, restated, scope.skipped)
-            if wanted == "summary" and total > count:
-                nearest = drafter.route(drafter.question, _NEAREST)
-                yield from replier.declined(nearest, _TOO_LONG.format(total=total, count=count))
-                return
-            is_long = min(count, total) > _MOST_WINDOWS_IN_COMPANY
-            takes_turns = is_long and isinstance(asker.reader, LocalReader)
-            with closing(scope), holding(parts.long_reading) if takes_turns else nullcontext():
-                may_look_again = not windows and count < total
-                draft = drafter.best(count, may_look_again=may_look_again, is_chain=plan == "chain")
-                draft = drafter.steered(draft, steer) if steer else draft
-                yield from replier.events(draft, min_confidence)
-
+    def answer(self, query: Query) -> Generator[Event]:
+        timed = Stopwatch()
         while True:
+            with timed("route"):  # first: a wrong id should not wait for weights
+                scope = self._open_scope(query.documents)
+            self.prepare()
             # Raised only before the first event. The documents that are left then answer.
             with suppress(Removed):
-                yield from asker.reader.schedule(events(scope))
+                yield from self._backend.run_answer(self._events(query, scope, timed))
                 return
-            scope = Scope(parts, documents)
+
+    def _events(self, query: Query, scope: Scope, timed: Stopwatch) -> Generator[Event]:
+        with timed("route"):
+            plan = self._planner.plan(query, self.read_mode)
+        run = Run(plan, scope, timed)
+        reply = Reply(self._engine, self._backend.name, run)
+        if plan.kind == "summary" and scope.window_count > plan.windows:
+            yield from reply.declined(self._route(run, plan.question, _NEAREST_WINDOWS).hits)
+            return
+        with closing(scope), self._backend.room_for(min(plan.windows, scope.window_count)):
+            yield from self._stages(run, reply)
+
+    def _stages(self, run: Run, reply: Reply) -> Generator[Event]:
+        ranking = self._route(run, run.plan.question, run.plan.windows)
+        loaded = self._load(run, ranking.hits)
+        draft = self._read(run, loaded, ranking)
+        if self._needs_second_search(run, draft):
+            draft = self._after_second_search(run, ranking, draft)
+        if steering := run.plan.query.steering:
+            draft = self._steered(run, draft, steering)
+        yield from reply.answer(draft)
+
+    def _route(
+        self, run: Run, search: str, count: int, reranker: CalibratedReranker | None = None
+    ) -> Ranking:
+        kind = None if run.plan.query.windows else run.plan.kind
+        with run.timed("route"):
+            ranking = self._router.route(search, run.scope.indexes, count, kind, reranker)
+        run.scope.note_routed(ranking.hits)
+        return ranking
+
+    def _load(self, run: Run, ranked: list[Hit]) -> _Loaded:
+        plan, hits = run.plan, laid_out(ranked)
+        passages = [hit.passage for hit in hits]
+        windows = map(self._engine.prompt.window, passages)
+        length = sum(map(len, (plan.prefix, *windows, plan.suffix)))
+        check_fits(self._engine.config, length + plan.query.max_tokens)
+        run.prompt_tokens += length
+        with run.timed("load"):
+            for_answer = self._backend.load(plan.prefix, passages, plan.mode)
+            for_check = None if plan.kind == "summary" else self._verifier.load(passages, plan.mode)
+        run.scope.check_exist(hits)
+        return _Loaded(hits, for_answer, for_check)
+
+    def _read(self, run: Run, loaded: _Loaded, ranking: Ranking) -> Draft:
+        """Writes the start of the answer. Its first token shares a pass with the check."""
+        plan, (hits, for_answer, for_check) = run.plan, loaded
+        is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
+        most = min(_EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.query.max_tokens)
+        tokens, relevance, stated = list[Token](), ranking.hits[0].scores["rerank"], 1.0
+
+        def first_token() -> None:
+            tokens.append(next(written))
+
+        with closing(for_answer.generate(plan.suffix, most)) as generated:
+            written = until_result(generated, decode) if is_calculation else generated
+            with run.timed("read"):
+                if for_check:
+                    stated = self._verifier.stated(for_check, plan.question, relevance, first_token)
+                else:
+                    first_token()
+            with run.timed("answer"):
+                tokens += written
+        run.computed.update(
+            h for h, was in zip(hits, for_answer.were_stored, strict=True) if not was
+        )
+        # With a caller's instructions, a fact may come as prose.
+        is_prose = plan.kind == "fact" and (plan.query.instructions or "").strip()
+        logprobs = [token.logprob for token in tokens]
+        signs = Signs.of(stated, logprobs, "explanation" if is_prose else plan.kind)
+        has_stopped = is_calculation and awaits_result(decode([token.id for token in tokens]))
+        return Draft(hits, for_answer, tokens, signs, has_stopped)
+
+    def _needs_second_search(self, run: Run, draft: Draft) -> bool:
+        plan, signs = run.plan, draft.signs
+        # A chain's first answer is often sure, and wrong.
+        is_sure = signs.confidence >= UNSURE and signs.is_answerable and not plan.is_chain
+        return not (is_sure or plan.query.windows) and plan.windows < run.scope.window_count
+
+    def _after_second_search(self, run: Run, ranking: Ranking, first: Draft) -> Draft:
+        with run.timed("route"):
+            search = self._planner.next_search(run.plan, [hit.passage for hit in first.hits])
+        if not search:
+            return first
+        # The user's words chose the reranker: the model's own may look like another language.
+        ranked = self._route(run, search, 2 * _SECOND_SEARCH_WINDOWS, ranking.reranker).hits
+        if not (found := [hit for hit in ranked if hit not in ranking.hits]):
+            return first
+        hits = distinct([*found[:_SECOND_SEARCH_WINDOWS], *ranking.hits], run.plan.windows)
+        second = self._read(run, self._load(run, hits), ranking)
+        head_start = -_BETTER if run.plan.is_chain else _BETTER
+        is_better = second.signs.rank(0) > first.signs.rank(head_start)
+        return replace(second, look_up=search) if is_better else first
+
+    def _steered(self, run: Run, draft: Draft, steering: Steering) -> Draft:
+        """Its confidence comes from how likely the model finds those words without the signals."""
+        assert isinstance(draft.loaded, LocalWindows)
+        with run.timed("answer"):
+            tokens = draft.loaded.steered(run.plan.suffix, run.plan.query.max_tokens, steering)
+            logprobs = draft.loaded.logprobs(run.plan.suffix, [token.id for token in tokens])
+        signs = Signs.of(draft.signs.stated, logprobs, "fact")  # one forged token is enough
+        return replace(draft, tokens=tokens, signs=signs, awaits_result=False)

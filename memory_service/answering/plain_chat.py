@@ -1,47 +1,36 @@
 """Has the language model reply to a chat by itself: nothing is searched, checked or recorded."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import cache
 from itertools import groupby
-from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
-
-from memory_service.replies import Delta, Usage
-from memory_service.runtime import Parts
+from memory_service.backends.protocol import Backend
+from memory_service.replies import Delta, Message, PlainReply, Usage
+from state_engine.engine import Engine
 from state_engine.errors import InvalidInput
 from state_engine.model.geometry import check_fits
 from state_engine.tokenizer import TextTokenizer
+
+type PlainChat = Callable[[Sequence[Message], int], Generator[Delta | PlainReply]]
 
 _SYSTEM = "You are a helpful assistant."
 _MOST_TOKENS = 4096  # they are read in one pass, which every question waits for
 _MOST_CHARACTERS = 16 * _MOST_TOKENS  # more are not worth tokenising
 
 
-class Message(NamedTuple):
-    is_reply: bool
-    text: str
-
-
-class PlainReply(BaseModel):
-    text: str
-    finish_reason: Literal["stop", "length"]
-    usage: Usage
-
-
 def reply_to(
-    parts: Parts, messages: Sequence[Message], max_tokens: int
+    engine: Engine, backend: Backend, messages: Sequence[Message], max_tokens: int
 ) -> Generator[Delta | PlainReply]:
     """Yields a `Delta` for each piece of text, then the whole. The last message is the user's."""
-    tokenizer, reader = parts.engine.tokenizer, parts.reader
+    tokenizer = engine.tokenizer
     opening, prompt = _frames(tokenizer)[0], _prompt(tokenizer, messages)
-    check_fits(parts.engine.config, len(opening) + len(prompt) + max_tokens)
-    reader.prepare()
+    check_fits(engine.config, len(opening) + len(prompt) + max_tokens)
+    backend.prepare()
 
     def events() -> Generator[Delta | PlainReply]:
         written, text, shown = list[int](), "", 0
-        with closing(reader.read(opening, [], "state").run(prompt, max_tokens)) as tokens:
+        with closing(backend.load(opening, [], "state").generate(prompt, max_tokens)) as tokens:
             for token in tokens:
                 written.append(token.id)
                 text = tokenizer.decode(written).strip()
@@ -56,7 +45,7 @@ def reply_to(
             usage=Usage(prompt_tokens=len(opening) + len(prompt), completion_tokens=len(written)),
         )
 
-    return reader.schedule(events())
+    return backend.run_answer(events())
 
 
 @cache

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memory_service.replies import Kind, Turn
+from memory_service.replies import Turn
+from memory_service.settings import Kind
+from state_engine.prompt import Example, Prompt, Wording
 
 _FERRY = "The mill closed because the river had silted up, and its 140 workers moved to the coast."
 _FERRY += "\n\nThe ferry's captain, Ines Duarte, took over from Tom Berglund in 2011."
@@ -24,7 +26,7 @@ _PUMP += "```\npumpctl prime\npumpctl start --slow\n```"
 class Task(NamedTuple):
     instruction: str
     windows: int = 4  # how many are read: more also distract
-    examples: tuple[tuple[str, str, str], ...] = ()  # a text, a question and its answer
+    examples: tuple[Example, ...] = ()
     lead: str = ""  # the first words of the model's turn
     keeps_its_form: bool = False  # a caller's instructions join its own, and do not replace it
 
@@ -34,12 +36,20 @@ class Task(NamedTuple):
         return f"Question: {question.strip()}\n{instructions or self.instruction}".rstrip()
 
     @property
-    def chats(self) -> list[tuple[str, str, str]]:
+    def chats(self) -> list[Example]:
         return [(text, self.asking(question), reply) for text, question, reply in self.examples]
+
+    def prefix(self, prompt: Prompt) -> list[int]:
+        """What comes before the windows."""
+        return prompt.prefix_with(self.chats)
+
+    def suffix(self, prompt: Prompt, question: str, instructions: str | None = None) -> list[int]:
+        """What comes after them."""
+        asked = prompt.question(self.asking(question, instructions))
+        return asked + prompt.tokenizer.encode(self.lead)
 
 
 TASKS: dict[Kind, Task] = {
-    # Windows' state is computed behind these examples, so a change to them makes it all anew.
     "fact": Task(
         "Reply with the answer alone, in a few words.",
         4,
@@ -107,6 +117,11 @@ TASKS: dict[Kind, Task] = {
     "summary": Task("Cover the whole text, from its start to its end, in a short paragraph.", 24),
 }
 
+# Windows' state is computed behind this, so a change to it makes all state anew.
+WORDING = Wording(
+    "You answer questions about a text, using only that text.", "Text:\n", TASKS["fact"].chats
+)
+
 # Asked apart from the answer: a model that may refuse does so far too often, or too seldom.
 NOT_STATED = "Not stated"
 CHECK = Task(
@@ -133,10 +148,10 @@ CHECK = Task(
     ),
 )
 
-type Plan = Kind | Literal["chain"]  # a fact about something that must be identified first
+type Intent = Kind | Literal["chain"]  # a fact about something that must be identified first
 
 # What the model calls each kind. Plainer names drew it to "calculation" for any number.
-LABELS: dict[Plan, str] = {
+LABELS: dict[Intent, str] = {
     "fact": "fact",
     "chain": "two steps",
     "verdict": "yes/no",
@@ -146,7 +161,7 @@ LABELS: dict[Plan, str] = {
     "summary": "gist",
 }
 
-_KINDS: dict[Plan, tuple[str, ...]] = {
+_KINDS: dict[Intent, tuple[str, ...]] = {
     "fact": (
         "Who signed the treaty?",
         "Why did the fox leave the forest?",

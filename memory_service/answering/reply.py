@@ -1,18 +1,22 @@
 """Answer: shows what the model writes, or withholds it, and records how it came about."""
 
 import secrets
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from indexer.retrieval.retriever import Hit
 from indexer.text.windows import sentences
 from memory_service.answering.calculator import calculate, result_after
 from memory_service.answering.citations import Evidence
-from memory_service.answering.drafting import UNSURE, Draft, Drafter
+from memory_service.answering.confidence import UNSURE, Signs
+from memory_service.answering.planner import Plan
 from memory_service.answering.router import score_of, window_of
-from memory_service.records import AnswerRecord, Steering, lines_of
+from memory_service.answering.scope import Scope
+from memory_service.backends.protocol import LoadedWindows
+from memory_service.records import AnswerRecord, lines_of
 from memory_service.replies import (
     Answer,
     Citation,
@@ -22,40 +26,77 @@ from memory_service.replies import (
     Refusal,
     Source,
     Sources,
+    Timings,
     Usage,
 )
+from state_engine.engine import Engine
 from state_engine.model.decoding import Token
 
 _NOT_THERE = "The documents do not seem to answer this."
 _UNSURE = "The model's answer is too likely to be wrong, so it is withheld."
+_TOO_LONG = (
+    "A summary must rest on all {total:,} windows, and this one may read {count}. "
+    "Ask about one topic, as in 'Explain ...'."
+)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._seconds = dict.fromkeys(Timings.model_fields, 0.0)
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._seconds[stage] += time.perf_counter() - started
+
+    @property
+    def timings(self) -> Timings:
+        return Timings(**{stage: round(1000 * s, 1) for stage, s in self._seconds.items()})
 
 
 @dataclass
-class Replier:
-    """Serves one question."""
+class Run:
+    """One question on its way through the pipeline, and what that has cost."""
 
-    drafter: Drafter
-    keep: Callable[[AnswerRecord], None]
-    steer: Steering | None
-    window_count: int
-    restated: str | None
-    skipped: list[str]
+    plan: Plan
+    scope: Scope
+    timed: Stopwatch
+    computed: set[Hit] = field(default_factory=set)  # the windows whose state was not stored
+    prompt_tokens: int = 0
 
-    def __post_init__(self) -> None:
-        self._engine = self.drafter.asker.engine
 
-    def events(self, draft: Draft, min_confidence: float) -> Generator[Event]:
-        states = {h: "computed" if h in self.drafter.computed else "loaded" for h in draft.hits}
+@dataclass(frozen=True)
+class Draft:
+    """The start of an answer, which nobody has seen yet."""
+
+    hits: list[Hit]  # as they are laid out
+    loaded: LoadedWindows
+    tokens: list[Token]
+    signs: Signs
+    awaits_result: bool  # it stopped at an expression's "="
+    look_up: str | None = None
+
+
+class Reply:
+    def __init__(self, engine: Engine, backend_name: str, run: Run) -> None:
+        self._engine, self._backend_name, self._run = engine, backend_name, run
+        self._plan, self._query, self._steering = run.plan, run.plan.query, run.plan.query.steering
+
+    def answer(self, draft: Draft) -> Generator[Event]:
+        states = {h: "computed" if h in self._run.computed else "loaded" for h in draft.hits}
         yield Sources(sources=(sources := _sources(states)))
-        if not (refusal := self._refusal(draft, 0 if self.steer else min_confidence)):
+        if not (
+            refusal := self._refusal(draft, 0 if self._steering else self._query.min_confidence)
+        ):
             yield from self._written(draft)
         text = "" if refusal else self._text(draft.tokens)
         is_cut = not (refusal or self._has_ended(draft))
-        calculation = calculate(text) if self.drafter.kind == "calculation" and not is_cut else None
+        calculation = calculate(text) if self._plan.kind == "calculation" and not is_cut else None
         if result := result_after(text) if calculation else "":
             yield Delta(text=result)
         record = self._record(draft.hits, refusal, draft)
-        is_forged = self.steer and draft.signs.confidence < UNSURE
+        is_forged = self._steering and draft.signs.confidence < UNSURE
         yield self._answer(
             record,
             sources,
@@ -68,7 +109,8 @@ class Replier:
             finish_reason="length" if is_cut else "stop",
         )
 
-    def declined(self, nearest: list[Hit], reason: str) -> Generator[Event]:
+    def declined(self, nearest: list[Hit]) -> Generator[Event]:
+        reason = _TOO_LONG.format(total=self._run.scope.window_count, count=self._plan.windows)
         refusal = Refusal(cause="too_long", reason=reason)
         yield Sources(sources=(sources := _sources(dict.fromkeys(nearest, "unread"))))
         yield self._answer(self._record(nearest, refusal, None), sources)
@@ -90,7 +132,7 @@ class Replier:
         )
 
     def _written(self, draft: Draft) -> Iterator[Delta]:
-        drafter, shown = self.drafter, ""
+        shown = ""
 
         def unsent(text: str) -> Iterator[Delta]:
             nonlocal shown
@@ -102,18 +144,20 @@ class Replier:
             return self._text(draft.tokens).rstrip("\ufffd")
 
         yield from unsent(whole_characters())
-        if (room := drafter.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
-            rest = draft.reading.run(drafter.prompt + [token.id for token in draft.tokens], room)
-            with drafter.timed("answer"), closing(rest):
+        if (room := self._query.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
+            rest = draft.loaded.generate(
+                self._plan.suffix + [each.id for each in draft.tokens], room
+            )
+            with self._run.timed("answer"), closing(rest):
                 for token in rest:
                     draft.tokens.append(token)
                     yield from unsent(whole_characters())
         yield from unsent(self._text(draft.tokens))
 
     def _citations(self, draft: Draft, record: AnswerRecord) -> list[Citation]:
-        evidence = Evidence(sorted(draft.hits, key=score_of)[::-1], self.drafter.question)
-        kind, text = self.drafter.kind, self._text(draft.tokens)
-        if kind == "list" and not self.steer:
+        evidence = Evidence(sorted(draft.hits, key=score_of)[::-1], self._plan.question)
+        kind, text = self._plan.kind, self._text(draft.tokens)
+        if kind == "list" and not self._steering:
             lines = lines_of(record.answer_tokens, self._engine.tokenizer)
             items = (self._text(draft.tokens[line.start : line.stop]) for line in lines)
             return [evidence.cite(item, f"{record.id}.{n}") for n, item in enumerate(items)]
@@ -123,53 +167,53 @@ class Replier:
         return list({(each.document, each.start): each for each in cited}.values())
 
     def _answer(self, record: AnswerRecord, sources: list[Source], **written: Any) -> Answer:
-        drafter, read = self.drafter, sum(each.state != "unread" for each in sources)
+        scope, read = self._run.scope, sum(each.state != "unread" for each in sources)
         coverage = Coverage(
-            windows=self.window_count, examined=read, share=read / self.window_count
+            windows=scope.window_count, examined=read, share=read / scope.window_count
         )
         return Answer(
             id=record.id,
-            kind=drafter.kind,
+            kind=self._plan.kind,
             found=not record.refusal,
             reason=record.refusal.reason if record.refusal else None,
-            restated=self.restated,
-            coverage=None if drafter.kind == "fact" else coverage,
+            restated=self._plan.question if self._query.history else None,
+            coverage=None if self._plan.kind == "fact" else coverage,
             sources=sources,
-            skipped=self.skipped,
-            steered=self.steer is not None,
-            signals_held=self.steer.held_in(record.answer_tokens) if self.steer else None,
+            skipped=scope.skipped,
+            steered=self._steering is not None,
+            signals_held=self._steering.held_in(record.answer_tokens) if self._steering else None,
             read_mode=record.read_mode,
             usage=Usage(
-                prompt_tokens=drafter.prompt_tokens, completion_tokens=len(record.logprobs)
+                prompt_tokens=self._run.prompt_tokens, completion_tokens=len(record.logprobs)
             ),
-            timings_ms=drafter.timed.timings,
+            timings_ms=self._run.timed.timings,
             **written,
         )
 
     def _record(
         self, hits: list[Hit], refusal: Refusal | None, draft: Draft | None
     ) -> AnswerRecord:
-        drafter, engine, tokens = self.drafter, self._engine, draft.tokens if draft else []
+        plan, engine, tokens = self._plan, self._engine, draft.tokens if draft else []
         record = AnswerRecord(
             id=secrets.token_hex(12),
             model=engine.checkpoint.name,
             fingerprint=engine.checkpoint.fingerprint,
             state_kind=engine.state_kind,
             codec=engine.codec,
-            engine=drafter.asker.reader.name,
-            read_mode=draft.reading.mode if draft else drafter.mode,
-            steering=self.steer,
-            prefix_tokens=drafter.prefix,
+            engine=self._backend_name,
+            read_mode=draft.loaded.mode if draft else plan.mode,
+            steering=self._steering,
+            prefix_tokens=plan.prefix,
             windows=list(map(window_of, hits)),
-            question=drafter.question,
-            question_tokens=drafter.prompt,
+            question=plan.question,
+            question_tokens=plan.suffix,
             answer_tokens=[token.id for token in tokens],
             logprobs=[token.logprob for token in tokens],
             signs=draft.signs._asdict() if draft else {},
             refusal=refusal,
             is_whole=bool(draft and draft.awaits_result),
         )
-        self.keep(record)
+        self._run.scope.keep(record)
         return record
 
     def _has_ended(self, draft: Draft) -> bool:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
-from indexer.retrieval.calibration import Judge
+from indexer.retrieval.calibration import CalibratedReranker
 from indexer.retrieval.document_index import DocumentIndex
-from indexer.retrieval.retriever import Hit, Router, rerank
-from memory_service.replies import Kind, Window
+from indexer.retrieval.retriever import Hit, Retriever, rerank
+from memory_service.replies import Window
+from memory_service.settings import Kind
+from state_engine.scheduler import Scheduler
 
-type Attend = Callable[[str, Sequence[Hit]], None]  # adds the `state` score to each hit
+type Stage = Callable[[str, Sequence[Hit]], list[Hit]]  # gives the hits with one more score
 
 SHORTLIST = 20
 _FAR_BEHIND = 1.25  # in score: such a window seldom has the answer, and it distracts
@@ -30,43 +33,70 @@ def window_of(hit: Hit) -> Window:
         text=hit.index.text[start:end],
         context=hit.index.contexts[hit.window],
         score=score_of(hit),
-        scores=hit.scores,
+        scores=dict(hit.scores),
     )
 
 
-class Finder:
-    """Serves one question."""
+class Ranking(NamedTuple):
+    hits: list[Hit]  # the best first
+    reranker: CalibratedReranker
 
+
+class Router:
     def __init__(
-        self, router: Router, documents: Sequence[DocumentIndex], attend: Attend | None
+        self, retriever: Retriever, scheduler: Scheduler, state_stage: Stage | None
     ) -> None:
-        self._router, self._documents, self._attend = router, documents, attend
-        self._judge: Judge | None = None
-        self.window_count = sum(len(document.spans) for document in documents)
+        self._retriever, self._scheduler, self._state_stage = retriever, scheduler, state_stage
 
-    def search(self, query: str, count: int) -> tuple[str, list[Hit]]:
-        """Gives the reranker's name, and at least that many hits where there are, best first."""
-        shortlist = self._router.shortlist(query, self._documents, max(SHORTLIST, count))
-        # The user's words choose it: the model's own query may look like another language.
-        judge = self._judge = self._judge or self._router.judge_for(query, shortlist)
-        ranked = rerank(judge, query, shortlist)
-        if self._attend and len(best := ranked[:_ATTENDED]) > 1:
-            self._attend(query, best)
-            ranked[:_ATTENDED] = sorted(best, key=score_of, reverse=True)
-        return judge.reranker.checkpoint.name, ranked
+    def prepare(self) -> None:
+        self._scheduler.run(self._retriever.prepare)
 
-    def best(self, query: str, most: int, *, kind: Kind | None = None) -> list[Hit]:
-        """With a `kind`, they are the windows that help an answer of that kind."""
-        first, *others = self.search(query, most)[1]
-        if kind in ("explanation", "list"):  # some steps or items may go on in the next windows
-            scored = {hit: hit for hit in others}
-            following = filter(None, [first.next, first.next and first.next.next])
-            assert self._judge is not None
-            after = rerank(self._judge, query, [scored.get(hit, hit) for hit in following])
-            others = [*after, *others]
-        elif kind in ("fact", "verdict", "calculation"):
-            others = [hit for hit in others if score_of(hit) > score_of(first) - _FAR_BEHIND]
-        return distinct([first, *others], most)
+    def search(self, query: str, documents: Sequence[DocumentIndex], count: int) -> Ranking:
+        hits, reranker = self._scheduler.run(lambda: self._rank(query, documents, count, None))
+        return Ranking(hits[:count], reranker)
+
+    def route(
+        self,
+        query: str,
+        documents: Sequence[DocumentIndex],
+        count: int,
+        kind: Kind | None = None,
+        reranker: CalibratedReranker | None = None,
+    ) -> Ranking:
+        """No two windows are alike. With a `kind`, they are those that help such an answer."""
+
+        def stages() -> Ranking:
+            ranking = self._rank(query, documents, count, reranker)
+            return Ranking(distinct(_helpful(query, ranking, kind), count), ranking.reranker)
+
+        return self._scheduler.run(stages)
+
+    def _rank(
+        self,
+        query: str,
+        documents: Sequence[DocumentIndex],
+        count: int,
+        reranker: CalibratedReranker | None,
+    ) -> Ranking:
+        hits = self._retriever.shortlist(query, documents, max(SHORTLIST, count))
+        reranker = reranker or self._retriever.reranker_for(query, hits)
+        hits = rerank(reranker, query, hits)
+        if self._state_stage and len(best := hits[:_ATTENDED]) > 1:
+            attended = sorted(self._state_stage(query, best), key=score_of, reverse=True)
+            hits = attended + hits[_ATTENDED:]
+        return Ranking(hits, reranker)
+
+
+def _helpful(query: str, ranking: Ranking, kind: Kind | None) -> list[Hit]:
+    first, *others = ranking.hits
+    if kind in ("explanation", "list"):  # some steps or items may go on in the next windows
+        scored = {hit: hit for hit in others}
+        following = filter(None, [first.next, first.next and first.next.next])
+        after = rerank(ranking.reranker, query, [scored.get(hit, hit) for hit in following])
+        return [first, *after, *others]
+    if kind in ("fact", "verdict", "calculation"):
+        return [first, *(hit for hit in others if score_of(hit) > score_of(first) - _FAR_BEHIND)]
+    return ranking.hits
 
 
 def distinct(hits: Sequence[Hit], count: int) -> list[Hit]:

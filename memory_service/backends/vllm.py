@@ -1,41 +1,41 @@
-"""Reads windows' state with vLLM. This process needs the tokenizer, and no weights."""
+"""Runs the language model in a vLLM server. This process needs the tokenizer, and no weights."""
 
 import hashlib
 import secrets
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
 
-from indexer.compute import Compute
 from indexer.errors import StoreError
-from indexer.storage.state_cache import States
-from memory_service.backends.vllm_client import RequestFailed, VllmServer
+from indexer.storage.state_cache import StateCache
+from memory_service.backends.vllm_client import RequestFailed, VllmClient
 from memory_service.replies import ReadMode
 from memory_service.vllm.protocol import FIELD, Identity, Save, Stored, Transfer
 from state_engine.cancellation import check_not_cancelled
 from state_engine.engine import Engine
 from state_engine.model.decoding import Token
+from state_engine.scheduler import Meanwhile, Scheduler
 
 _BUILDS_AT_ONCE_ON_A_GPU = 16
 
 
-class VllmReader:
+class VllmBackend:
     name = "vllm"
 
     def __init__(
-        self, server: VllmServer, engine: Engine, states: States, compute: Compute
+        self, client: VllmClient, engine: Engine, states: StateCache, scheduler: Scheduler
     ) -> None:
-        self.server = server
-        self._engine, self._states, self._compute = engine, states, compute
+        self.client = client
+        self._engine, self._states, self._scheduler = engine, states, scheduler
         self._prefix = Stored(key=states.prefix_key, tokens=len(engine.prompt.prefix))
         self._saved_prefixes: set[str] = set()  # the connector keeps them, even with no room
 
     @cached_property
     def _identity(self) -> Identity:
-        identity = self.server.check(self._states.store)
+        identity = self.client.check(self._states.store)
         if not self._states.store.present([self._prefix.key]):
             self._save_prefix()
         return identity
@@ -52,11 +52,11 @@ class VllmReader:
         return [windows[first : first + size] for first in range(0, len(windows), size)]
 
     def build(self, batch: Sequence[str]) -> list[bool]:
-        self._compute.wait_until_idle()
+        self._scheduler.wait_until_idle()
         with ThreadPoolExecutor(len(batch)) as requests:
             return list(requests.map(partial(self._save_window, used=False), batch))
 
-    def keep(self, windows: Sequence[str]) -> list[bool]:
+    def store(self, windows: Sequence[str]) -> list[bool]:
         keys = list(map(self._states.key, windows))
         present = list(map(self._states.store.present(keys).__contains__, keys))
         for text, is_present in zip(windows, present, strict=True):
@@ -64,18 +64,21 @@ class VllmReader:
                 self._save_window(text, used=True)
         return present
 
-    def schedule[T](self, work: Generator[T]) -> Generator[T]:
-        with self._compute.busy():
-            yield from work
+    def run_answer[T](self, events: Generator[T]) -> Generator[T]:
+        with self._scheduler.busy():
+            yield from events
 
-    def read(self, prefix: list[int], windows: Sequence[str], mode: ReadMode) -> VllmReading:
+    def room_for(self, windows: int) -> AbstractContextManager[None]:
+        return nullcontext()  # vLLM has a scheduler of its own
+
+    def load(self, prefix: list[int], windows: Sequence[str], mode: ReadMode) -> VllmWindows:
         states, tokens = self._states, list(map(self._engine.prompt.window, windows))
         # Equal salts share vLLM's prefix cache, which serves the prefix where it is prefilled.
         prefilled = partial(self._generate, salt=states.key("prefill"))
         before = list(chain(prefix, *tokens))
-        reading = VllmReading("prefill", [False] * len(windows), before, prefilled, None)
+        loaded = VllmWindows("prefill", [False] * len(windows), before, prefilled, None)
         if mode == "prefill" or not windows:
-            return reading
+            return loaded
         first = Stored(key=states.key_of_prefix(prefix), tokens=len(prefix))
         pairs = zip(map(states.key, windows), map(len, tokens), strict=True)
         load = [first, *(Stored(key=key, tokens=count) for key, count in pairs)]
@@ -84,18 +87,18 @@ class VllmReader:
             self._save_prefix(prefix)
             for index, text in enumerate(windows):
                 if states.find(text) is None:
-                    reading.loaded[index] = False
+                    loaded.were_stored[index] = False
                     self._save_window(text, used=True)
 
         with suppress(RequestFailed, StoreError):
             if first.key not in self._saved_prefixes and not states.store.present([first.key]):
                 self._save_prefix(prefix)
-            reading.mode, reading.loaded = "state", self.keep(windows)
+            loaded.mode, loaded.were_stored = "state", self.store(windows)
             # Equal keys mean equal blocks, so only such requests share the prefix cache.
             salt = hashlib.sha256(" ".join(each.key for each in load).encode()).hexdigest()
             transfer = self._transfer(load)
-            reading.loading = partial(self._generate, salt=salt, transfer=transfer, repair=repair)
-        return reading
+            loaded.loading = partial(self._generate, salt=salt, transfer=transfer, repair=repair)
+        return loaded
 
     def _transfer(self, load: list[Stored], save: Save | None = None) -> Transfer:
         return Transfer(
@@ -123,7 +126,7 @@ class VllmReader:
         done: list[int] = []
         while len(done) < max_tokens:
             try:
-                rest = self.server.generate(
+                rest = self.client.generate(
                     prompt + done, max_tokens - len(done), watched, **fields
                 )
                 with closing(rest):
@@ -135,7 +138,7 @@ class VllmReader:
             except RequestFailed:
                 if not repair:
                     raise
-                self.server.check(self._states.store)  # it may have restarted as another server
+                self.client.check(self._states.store)  # it may have restarted as another server
                 repair()
                 repair = None
 
@@ -167,17 +170,17 @@ type Generate = Callable[[list[int], int, Sequence[int]], Generator[Token]]
 
 
 @dataclass
-class VllmReading:
+class VllmWindows:
     """Each run is a request of its own. vLLM's prefix cache keeps what they share."""
 
     mode: ReadMode
-    loaded: list[bool]
+    were_stored: list[bool]
     before: list[int]  # the tokens of the prefix and the windows
     prefilling: Generate
     loading: Generate | None
     has_run: bool = False
 
-    def run(
+    def generate(
         self, prompt: list[int], max_tokens: int, watched: Sequence[int] = ()
     ) -> Generator[Token]:
         """Where the store cannot hold the windows' state, they are read by prefill."""
@@ -191,12 +194,12 @@ class VllmReading:
             except RequestFailed, StoreError:
                 if self.has_run:  # one answer must not come from both read modes
                     raise
-        self.mode, self.loaded, self.loading = "prefill", [False] * len(self.loaded), None
+        self.mode, self.were_stored, self.loading = "prefill", [False] * len(self.were_stored), None
         yield from self.prefilling(self.before + prompt, max_tokens, watched)
 
-    def weigh(
-        self, prompt: list[int], tokens: Sequence[int], meanwhile: Callable[[], object] = tuple
+    def score(
+        self, prompt: list[int], tokens: Sequence[int], meanwhile: Meanwhile = tuple
     ) -> Sequence[float]:
         meanwhile()
-        (token,) = self.run(prompt, 1, tokens)
+        (token,) = self.generate(prompt, 1, tokens)
         return token.watched

@@ -24,7 +24,7 @@ class RequestFailed(ModelError):
     """vLLM took the request and gave it up, as it does when stored state cannot be loaded."""
 
 
-class VllmServer:
+class VllmClient:
     def __init__(self, url: str, engine: Engine) -> None:
         key = os.environ.get("VLLM_API_KEY")
         try:

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from memory_service.errors import Forbidden
-from memory_service.settings import CHOICES, Settings
+from memory_service.settings import Settings
 from state_engine.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -16,27 +17,6 @@ if TYPE_CHECKING:
 
 type Service = Memory | Client
 type Command = Callable[..., None]
-
-_SETTINGS = {
-    "store": ("FOLDER|URL", "A folder, or redis://host:port/db."),
-    "state_store": ("FOLDER|URL", "A separate store for state.  [default: the same]"),
-    "durable_store": (None, "State that Redis loses no write, though appendonly is off or hidden."),
-    "model": ("NAME|FOLDER", "A Gemma 3, SmolLM, Granite, Llama, Mistral or Qwen chat model."),
-    "revision": ("COMMIT", "The model's revision on the Hub.  [default: the one downloaded]"),
-    "state_budget": ("SIZE", "Room for state, such as 20GB.  [default: a share of the store]"),
-    "codec": (None, "How keys and values are stored."),
-    "window_tokens": ("N", "The most tokens in a window of a new document."),
-    "device": (None, "Where the models run."),
-    "precision": (None, "The arithmetic of the language model."),
-    "vllm_url": ("URL", "Read and build state with this vLLM server."),
-    "read_mode": (None, "Load windows' state, or prefill their text. auto takes the faster."),
-    "index_memory": ("SIZE", "The most memory for routing indexes."),
-    "embedder": ("NAME|FOLDER", "The sentence-transformers model that shortlists windows."),
-    "reranker": ("NAME|FOLDER", "The cross-encoder that ranks English windows."),
-    "multilingual_reranker": ("NAME|FOLDER", "The reranker for every other language."),
-    "state_routing": (None, "Let the model's attention help to rank the best windows."),
-    "tenant": ("NAME", "Whose documents to use."),
-}
 
 
 def option(flag: str, *names: str, **attributes: Any) -> Callable[[Command], Command]:
@@ -52,17 +32,19 @@ def with_settings(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        command(Settings(**{name: arguments.pop(name) for name in _SETTINGS}), **arguments)
+        given = {each.name: arguments.pop(each.name) for each in fields(Settings)}
+        command(Settings(**given), **arguments)
 
     decorated: Command = run
-    for name, (metavar, description) in reversed(_SETTINGS.items()):
+    for setting in reversed(fields(Settings)):
+        choices = setting.metadata.get("choices")
         decorated = option(
-            f"--{name.replace('_', '-')}",
-            default=getattr(Settings, name),
-            type=click.Choice(CHOICES[name]) if name in CHOICES else None,
-            is_flag=isinstance(getattr(Settings, name), bool) or None,
-            metavar=metavar,
-            help=description,
+            f"--{setting.name.replace('_', '-')}",
+            default=setting.default,
+            type=choices and click.Choice(choices),
+            is_flag=isinstance(setting.default, bool) or None,
+            metavar=setting.metadata.get("metavar"),
+            help=setting.metadata["help"],
         )(decorated)
     return decorated
 

@@ -5,14 +5,14 @@ import sys
 import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from memory_service.cli.documents import PATH, STANDARD_INPUT, is_id, resolve
 from memory_service.cli.options import Service, json_option, option, with_service
 from memory_service.cli.terminal import printable, warn
-from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, KINDS
+from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, Kind
 from state_engine.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _answer_options(command: Any) -> Any:
 @_targets
 @click.argument("question")
 @_answer_options
-@option("--kind", type=click.Choice(KINDS), help="[default: as the model decides]")
+@option("--kind", type=click.Choice(get_args(Kind)), help="[default: as the model decides]")
 @option("--windows", type=int, help="Read this many windows.  [default: as many as it needs]")
 @option("--signals", help="Steer the answer with these, from the signals command.")
 @option("--layer", type=int, help="The layer that the signals enter.")

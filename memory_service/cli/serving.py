@@ -35,7 +35,7 @@ def _open_for_serving(settings: Settings) -> "Memory":
     log_as_json()
     logging.getLogger(__name__).info("Loading %s", settings.model)
     memory = click.get_current_context().with_resource(Memory(**vars(settings)))
-    memory.parts.pipeline.prepare()
+    memory.prepare()
     gc.freeze()  # or each full collection walks all that was loaded, stalling every thread
     return memory
 
@@ -98,7 +98,7 @@ def worker(settings: Settings) -> None:
     from memory_service.jobs.worker import work
 
     settings.check_workers_can_share()
-    work(_open_for_serving(settings))
+    work(_open_for_serving(settings).runtime.new_jobs(), settings.store)
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

@@ -6,15 +6,14 @@ from interp.context import Context
 from interp.injection import derive, residuals_entering
 from interp.signal import Signal, pack_signals
 from memory_service.diagnostics.replies import Signals
-from memory_service.diagnostics.subjects import Subject, over_text
-from memory_service.runtime import Parts
+from memory_service.diagnostics.subjects import Subject, Subjects
 from state_engine.errors import InvalidInput
 
 MOST_SIGNALS = 128
 
 
 def derive_signals(
-    parts: Parts,
+    subjects: Subjects,
     subject: Subject,
     answer: str | None,
     source: Subject | str | None,  # what has the document: a past answer, or a text
@@ -24,9 +23,11 @@ def derive_signals(
     context = subject.context
     context.drop_steering()  # new signals replace those of a steered answer
     if answer is None and source is not None:
-        reader = over_text(parts, source, subject.text) if isinstance(source, str) else source
-        read = context.tokenizer.decode(reader.answer_tokens(None, 32)).strip()
-        # A reader may complete the prompt by saying it again.
+        over_source = (
+            subjects.over_text(source, subject.text) if isinstance(source, str) else source
+        )
+        read = context.tokenizer.decode(over_source.answer_tokens(None, 32)).strip()
+        # The model may complete the prompt by saying it again.
         answer = read.removeprefix(subject.text.strip()).strip() or read
         if not answer:
             raise InvalidInput("No answer could be read from the document. Give one as 'answer'.")
@@ -35,7 +36,7 @@ def derive_signals(
         raise InvalidInput(f"The answer has {len(tokens)} tokens; signals cover {MOST_SIGNALS}.")
 
     if isinstance(source, str):
-        donor = Context.bare(parts.engine, f"{source}\n{subject.text}")
+        donor = Context.bare(context.engine, f"{source}\n{subject.text}")
     else:
         donor = (source or subject).context
     natural = residuals_entering(donor, tokens, layer)
@@ -43,7 +44,7 @@ def derive_signals(
     with context.without(range(len(context.windows))) if answer is None else nullcontext():
         reports = derive(context, natural, tokens, layer, probability)
     return Signals(
-        model=parts.engine.checkpoint.fingerprint,
+        model=context.engine.checkpoint.fingerprint,
         layer=layer,
         signals=pack_signals([Signal(each.token, each.coefficient) for each in reports]),
         answer=context.tokenizer.decode(tokens).strip(),

@@ -11,10 +11,6 @@ from state_engine.errors import InvalidInput
 MOST_FILE_BYTES = 128 << 20
 
 
-def silent(done: int, total: int) -> None:
-    pass
-
-
 def check_size(name: str, data: bytes) -> bytes:
     if len(data) > MOST_FILE_BYTES:
         raise InvalidInput(f"'{name}' is larger than {MOST_FILE_BYTES >> 20} MiB. Split it.")

@@ -1,4 +1,4 @@
-"""Chooses the jobs of one kind that are under way together. They take turns on the model.
+"""Chooses the jobs of one kind that are under way together. The scheduler gives them their turns.
 
 A job keeps its document in memory until it ends, so only some may start. Each has a lane: its
 tenant's, for its class of size. One job of a lane runs at a time, and so a document waits only for
@@ -30,7 +30,7 @@ type _Lane = tuple[str, int]
 _log = logging.getLogger(__name__)
 
 
-class Scheduler:
+class Dispatcher:
     def __init__(
         self, kind: Kind, jobs: Jobs, claims: Claims | None, ended: Callable[[str], object] = bool
     ) -> None:

@@ -3,17 +3,20 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from indexer.errors import CorruptData, NotFound, StoreError
 from indexer.ingest.submission import give_up
-from indexer.storage.catalog import DocumentRecord, all_records
+from indexer.progress import Progress
+from indexer.storage.catalog import Catalog, DocumentRecord, all_records
 from indexer.storage.cleanup import remove_orphans
-from memory_service.memory import Memory
+from indexer.storage.stores.base import DocumentStore, StateStore
 from state_engine.errors import ModelError
 
 Kind = Literal["index", "warm"]
+type Work = Callable[[str, str, Progress], None]  # takes a tenant and a document's id
 
 _CHARACTERS_A_TOKEN = 4
 _MOST_WARMING_SECONDS = 300  # in one go: it can take days, and its place may be waited for
@@ -41,15 +44,18 @@ class _GaveWay(Exception):
 class Jobs:
     """What is due is read from the store, so work that any process left undone is found."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(
+        self, document_store: DocumentStore, state_store: StateStore, index: Work, warm: Work
+    ) -> None:
+        self._document_store, self._state_store = document_store, state_store
+        self._do_index, self._do_warm = index, warm
         self._warmed: set[tuple[str, object]] = set()  # and those that are being warmed
         self._may_have_orphans = True  # left by a removal that was killed or failed half-way
         self.stopping = threading.Event()
 
     def due(self, kind: Kind) -> list[Job]:
         """Reads every record."""
-        stored = all_records(self._memory.parts.document_store)
+        stored = all_records(self._document_store)
         records = [(f"{tenant}:{record.id}", record) for tenant, record in stored]
         if kind == "warm":
             self._notice_removals(records)
@@ -57,18 +63,18 @@ class Jobs:
         return [job for each in records if (job := self._job(kind, *each))]
 
     def due_for(self, kind: Kind, name: str) -> Job | None:
-        memory, document = self._opened(name)
+        catalog, document = self._opened(name)
         try:
-            return self._job(kind, name, memory.parts.catalog.record(document))
+            return self._job(kind, name, catalog.record(document))
         except NotFound:
             return None
 
     def run(self, kind: Kind, name: str) -> None:
-        memory, document = self._opened(name)
+        catalog, document = self._opened(name)
         tried = None
         try:
             self._check_running()
-            tried = memory.parts.catalog.record(document)
+            tried = catalog.record(document)
             (self._index if kind == "index" else self._warm)(name, tried)
         except NotFound, _GaveWay:
             pass
@@ -80,7 +86,7 @@ class Jobs:
             _log.exception("The %s job of document %s failed.", kind, document)
             if kind == "index" and tried:
                 with suppress(NotFound):
-                    give_up(memory.parts.catalog, tried, str(error))
+                    give_up(catalog, tried, str(error))
 
     def _job(self, kind: Kind, name: str, record: DocumentRecord) -> Job | None:
         if kind == "index" and record.needs_indexing:
@@ -98,29 +104,29 @@ class Jobs:
         if self._may_have_orphans:
             self._may_have_orphans = False  # first: a job may leave more meanwhile
             try:
-                remove_orphans(self._memory.parts.document_store, self._memory.parts.state_store)
+                remove_orphans(self._document_store, self._state_store)
             except StoreError:
                 self._may_have_orphans = True
 
     def _length(self, name: str, version: int) -> int:
-        memory, document = self._opened(name)
+        catalog, document = self._opened(name)
         try:
-            return memory.parts.catalog.version(document, version).characters
+            return catalog.version(document, version).characters
         except NotFound, CorruptData:  # its job finds the same, and deals with it
             return 0
 
     def _index(self, name: str, record: DocumentRecord) -> None:
-        memory, document = self._opened(name)
+        catalog, document = self._opened(name)
 
         def check(*_: int) -> None:
             self._check_running()
-            if memory.parts.catalog.record(document).latest_digest != record.latest_digest:
+            if catalog.record(document).latest_digest != record.latest_digest:
                 raise _GaveWay  # a new text has another size, and waits with those of that size
 
-        memory.index(document, check)
+        self._do_index(catalog.tenant, document, check)
 
     def _warm(self, name: str, record: DocumentRecord) -> None:
-        (memory, document), edition = self._opened(name), _edition(name, record)
+        (catalog, document), edition = self._opened(name), _edition(name, record)
         until = time.monotonic() + _MOST_WARMING_SECONDS
 
         def check(done: int, total: int) -> None:
@@ -130,8 +136,7 @@ class Jobs:
 
         self._warmed.add(edition)
         try:
-            if memory.parts.pipeline.read_mode == "state":
-                memory.warm(document, check)
+            self._do_warm(catalog.tenant, document, check)
         except Exception as error:
             if isinstance(error, _GaveWay) or _may_pass(error):
                 self._warmed.discard(edition)
@@ -140,9 +145,9 @@ class Jobs:
             if edition not in self._warmed:  # an edit may have dropped windows that this built
                 self._may_have_orphans = True
 
-    def _opened(self, name: str) -> tuple[Memory, str]:
+    def _opened(self, name: str) -> tuple[Catalog, str]:
         tenant, _, document = name.partition(":")
-        return self._memory.of(tenant), document
+        return Catalog(self._document_store, tenant), document
 
     def _check_running(self) -> None:
         if self.stopping.is_set():

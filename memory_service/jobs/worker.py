@@ -9,18 +9,18 @@ from indexer.errors import StoreError
 from indexer.storage.stores.redis_server import Server
 from memory_service.jobs.background import Background
 from memory_service.jobs.claims import SECONDS_TO_LAPSE, Claims
-from memory_service.memory import Memory
+from memory_service.jobs.document_jobs import Jobs
 
 _log = logging.getLogger(__name__)
 
 
-def work(memory: Memory) -> None:
+def work(jobs: Jobs, redis_url: str) -> None:
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopped.set())
-    with closing(Server(memory.parts.settings.store)) as server:
+    with closing(Server(redis_url)) as server:
         claims = Claims(server.connection)
-        background = Background(memory, claims)
+        background = Background(jobs, claims)
         background.start()
         while not stopped.wait(SECONDS_TO_LAPSE / 5):
             try:

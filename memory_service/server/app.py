@@ -10,7 +10,6 @@ from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 
-from indexer.compute import ANSWERS_AT_ONCE
 from memory_service.errors import Forbidden
 from memory_service.jobs.background import Background
 from memory_service.memory import Memory
@@ -21,6 +20,7 @@ from memory_service.server.monitoring import Metrics, RequestLog
 from memory_service.server.problems import PROBLEM_RESPONSES, handle_errors
 from memory_service.server.routes import diagnostics, documents, openai, page, questions
 from memory_service.settings import DEFAULT_MAX_QUEUE
+from state_engine.scheduler import ANSWERS_AT_ONCE
 
 _AT_ONCE_WITH_VLLM = 64
 
@@ -33,10 +33,11 @@ def create_app(
     max_queue: int = DEFAULT_MAX_QUEUE,
 ) -> FastAPI:
     """Without keys, the app answers only requests that are addressed to this machine."""
-    parts, background = memory.parts, Background(memory)
-    at_once = _AT_ONCE_WITH_VLLM if parts.settings.vllm_url else ANSWERS_AT_ONCE
+    runtime, tenant = memory.runtime, memory.tenant()
+    background = Background(runtime.new_jobs())
+    at_once = _AT_ONCE_WITH_VLLM if runtime.settings.vllm_url else ANSWERS_AT_ONCE
     queues = Queues(at_once, max_queue)
-    metrics = Metrics(parts.state_store, queues)
+    metrics = Metrics(runtime.state_store, queues)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -56,7 +57,7 @@ def create_app(
     )
     app.state.memory, app.state.background, app.state.metrics = memory, background, metrics
     app.add_middleware(Admission, queues=queues)
-    app.add_middleware(AccessControl, keys=keys or Keys(parts.tenant), tenant=parts.tenant)
+    app.add_middleware(AccessControl, keys=keys or Keys(tenant), tenant=tenant)
     app.add_middleware(RequestLog, metrics=metrics)
     handle_errors(app)
     for module in (documents, questions, diagnostics, openai, page):
@@ -71,10 +72,7 @@ def create_app(
     async def readyz() -> dict[str, str]:
         """The stores can be reached, and so can vLLM if it is used."""
         # Not on the threads that questions wait on: a busy server is still ready.
-        await asyncio.to_thread(parts.document_store.decision, "")
-        await asyncio.to_thread(parts.state_store.usage)
-        if parts.settings.vllm_url:
-            await asyncio.to_thread(parts.vllm.ping)
+        await asyncio.to_thread(runtime.check_reachable)
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response)

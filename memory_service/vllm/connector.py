@@ -25,8 +25,8 @@ from memory_service.vllm.paged import PagedCache
 from memory_service.vllm.protocol import FIELD, VERSION, Greeting, Identity, Transfer
 from memory_service.vllm.transfers import Move, Transfers
 from state_engine.architectures import FAMILIES
+from state_engine.checkpoint import Checkpoint
 from state_engine.errors import MemoryServiceError
-from state_engine.model.checkpoint import Checkpoint
 
 _IDLE_WAIT_SECONDS = 0.02  # with nothing to compute, waiting for a fetch beats polling for it
 

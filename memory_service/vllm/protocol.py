@@ -1,4 +1,4 @@
-"""What the reader tells the connector, in a request's `kv_transfer_params`."""
+"""What the vLLM backend tells the connector, in a request's `kv_transfer_params`."""
 
 from typing import Annotated, Literal
 

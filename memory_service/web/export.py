@@ -1,15 +1,15 @@
 """Writes an audit as one HTML file, with the web page's own scripts and styles."""
 
 import base64
-import hashlib
 import json
-import re
+import secrets
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from memory_service.diagnostics.replies import Audit
-from memory_service.web import STATIC
+from memory_service.web import STATIC, content_hash, import_map
 
 if TYPE_CHECKING:
     from memory_service import Client, Memory
@@ -20,7 +20,6 @@ _WHAT_A_HEAD_CHANGES: dict[str, Any] = {
     "tokens": {"__all__": {"promotes"}},
 }
 _ABLATE_TAKES = {"answer_id", "prompt", "answer", "max_tokens"}
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -30,7 +29,8 @@ _PAGE = """<!doctype html>
 <style>{style}</style>
 <main class="shared"><noscript>This audit needs JavaScript.</noscript></main>
 <script type="application/json" id="saved">{saved}</script>
-<script type="module">{script}</script>
+<script type="importmap" nonce="{nonce}">{scripts}</script>
+<script type="module" nonce="{nonce}">import "#shared";</script>
 </html>
 """
 
@@ -38,14 +38,16 @@ _PAGE = """<!doctype html>
 def audit_page(memory: Memory | Client, **arguments: Any) -> str:
     """Takes the arguments of `audit`. With a `head`, the page opens on that one."""
     style = "".join((STATIC / name).read_text("utf-8") for name in ("base.css", "audit.css"))
-    script = _with_imports("shared.js", set())
-    policy = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}"
+    nonce = secrets.token_hex(16)  # unlike a hash, it passes on to the modules that are imported
+    policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src {content_hash(style)}"
     exact = to_json(_gather(memory, arguments), inf_nan_mode="null")
     rounded = json.loads(exact, parse_float=lambda number: float(f"{float(number):.4g}"))
     saved = json.dumps(rounded, separators=(",", ":"))
     # Without a "<", no text can end the element that holds it.
     saved = saved.replace("<", r"\u003c")
-    return _PAGE.format(policy=policy, style=style, saved=saved, script=script)
+    return _PAGE.format(
+        policy=policy, style=style, saved=saved, nonce=nonce, scripts=import_map(_data_url)
+    )
 
 
 def _gather(memory: Memory | Client, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -85,14 +87,5 @@ def _strongest(audit: Audit, chosen: tuple[int, int] | None) -> list[tuple[int, 
     return list(dict.fromkeys(ranked))[:_SAVED_HEADS]
 
 
-def _with_imports(module: str, included: set[str]) -> str:
-    """Joins modules into one scope, so no two of them may share a top-level name."""
-    if module in included:
-        return ""
-    included.add(module)
-    source = (STATIC / module).read_text("utf-8")
-    return _IMPORT.sub(lambda found: _with_imports(found[1], included), source)
-
-
-def _hash(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+def _data_url(script: Path) -> str:
+    return f"data:text/javascript;base64,{base64.b64encode(script.read_bytes()).decode()}"

@@ -59,21 +59,22 @@ class Decoding:
         favour: Favour | None = None,
     ) -> None:
         check_fits(model.config, cache.length + len(prompt) + max_tokens)
-        self.cache, self._drafter = cache, drafter
+        self.model, self.cache, self._drafter = model, cache, drafter
         self._watched, self._favour = list(watched), favour
         self._max_tokens, self._stop_tokens = max_tokens, stop_tokens
         self._answer: list[int] = []
         self.pending, self.draft = list(prompt), list[int]()
 
-    def tokens(self, step: Callable[["Decoding"], list[Token]]) -> Generator[Token, None, None]:
-        """`step` runs one pass, by way of `advance`."""
-        while True:
-            yield from step(self)
-            if self._is_done():
-                return
-            room = self._max_tokens - len(self._answer) - 1
-            self.pending = self._answer[-1:]
-            self.draft = self._drafter(self._answer)[:room] if self._drafter else []
+    def prepare_pass(self) -> bool:
+        """Sets what `advance` is to run next. Gives False once the answer is whole."""
+        if not self._answer:
+            return True
+        if self._is_done():
+            return False
+        room = self._max_tokens - len(self._answer) - 1
+        self.pending = self._answer[-1:]
+        self.draft = self._drafter(self._answer)[:room] if self._drafter else []
+        return True
 
     def accept(self, logprobs: Tensor) -> list[Token]:
         """Takes [drafted + 1, vocabulary], and keeps as much of the draft as was right."""
@@ -93,10 +94,9 @@ class Decoding:
 
 
 @within_memory
-def advance(
-    model: LanguageModel, decodings: Sequence[Decoding], taps: Taps | None = None
-) -> list[list[Token]]:
+def advance(decodings: Sequence[Decoding], taps: Taps | None = None) -> list[list[Token]]:
     """Takes every answer on in one pass, which streams the weights once. Taps need it alone."""
+    model = decodings[0].model
     runs = [(each.pending + each.draft, each.cache) for each in decodings]
     hidden = model.forward_together(runs) if len(runs) > 1 else [model.forward(*runs[0], taps)]
     ends = [rows[len(each.pending) - 1 :] for rows, each in zip(hidden, decodings, strict=True)]
@@ -115,4 +115,5 @@ def decode_greedily(
     favour: Favour | None = None,
 ) -> Generator[Token, None, None]:
     decoding = Decoding(model, cache, prompt, max_tokens, stop_tokens, drafter, favour=favour)
-    return decoding.tokens(lambda alone: advance(model, [alone], taps)[0])
+    while decoding.prepare_pass():
+        yield from advance([decoding], taps)[0]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AutoModel
 
 from state_engine.architectures import architecture_of
@@ -29,17 +29,6 @@ def skeleton(config: Any) -> Any:
         return AutoModel.from_config(config)
 
 
-def rotary_kinds(rotary: nn.Module, config: Any) -> list[tuple[str, ...]]:
-    """Each layer's extra argument to the rotary module: Gemma has a base for each kind of layer."""
-    if hasattr(rotary, "inv_freq"):
-        return [()] * int(config.num_hidden_layers)
-    return [(kind,) for kind in config.layer_types]
-
-
 def rotary_frequencies(config: Any) -> Tensor:
     """Radians per position: [layers, head_dim / 2]."""
-    rotary = type(skeleton(config).rotary_emb)(config)
-    names = ["_".join((*kind, "inv_freq")) for kind in rotary_kinds(rotary, config)]
-    frequencies = torch.stack([getattr(rotary, name) for name in names])
-    frequencies[list(architecture_of(config).unrotated_layers)] = 0
-    return frequencies
+    return architecture_of(config).rotary_frequencies(type(skeleton(config).rotary_emb)(config))

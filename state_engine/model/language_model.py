@@ -10,11 +10,11 @@ from torch.utils.hooks import RemovableHandle
 
 from state_engine.architectures import architecture_of
 from state_engine.cancellation import check_not_cancelled
+from state_engine.checkpoint import Checkpoint
 from state_engine.device_memory import within_memory
 from state_engine.hardware import Hardware
 from state_engine.model.attention import IMPLEMENTATION, Pass, Point, Step, Steps, Tap, Taps, tapped
-from state_engine.model.checkpoint import Checkpoint
-from state_engine.model.geometry import check_fits, kv_shape, rotary_frequencies, rotary_kinds
+from state_engine.model.geometry import check_fits, kv_shape, rotary_frequencies
 from state_engine.model.kv_cache import KVCache
 from state_engine.model.loading import load_decoder
 
@@ -38,7 +38,7 @@ class LanguageModel:
         self.architecture = architecture_of(self.config)
         self.layers: int = self.config.num_hidden_layers
         self.frequencies = rotary_frequencies(self.config).to(hardware.device)
-        self._rotary = rotary_kinds(self.decoder.rotary_emb, self.config)
+        self._rotary = list(map(self.architecture.rotary_arguments, range(self.layers)))
         # Hooks and fused projections belong to one forward pass at a time.
         self._lock = threading.RLock()
 

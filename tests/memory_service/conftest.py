@@ -18,8 +18,22 @@ def _encoder(new):
     return _encoders.setdefault((type(new), new._name), new)
 
 
-def _decide(name, measure):
-    return _scales.get(name) or _scales.setdefault(name, measure())
+def _keeping_scales(measure_once):
+    """A model's scales are the same in every store."""
+
+    def measured(name, measure):
+        if not name.startswith("scale of"):
+            return measure_once(name, measure)
+        return _scales.get(name) or _scales.setdefault(name, measure())
+
+    return measured
+
+
+def _keeping_prefixes(engine):
+    """Every new store would compute the same ones again, which takes seconds."""
+    capture = cache(engine.capture_prefix)
+    engine.capture_prefix = lambda tokens=(): capture(tuple(tokens))
+    return engine
 
 
 @pytest.fixture(scope="session")
@@ -34,15 +48,16 @@ def open_memory(tmp_path, _loaded):
 
     def open_(store=None, model=READER, **settings):
         memory = Memory(store=store or str(tmp_path / "store"), model=model, **settings)
-        chosen = memory.parts.settings
+        chosen = memory.runtime.settings
         shared = _loaded(model=model, codec=chosen.codec, precision=chosen.precision)
-        vars(memory.parts).update(shared)
-        shared.update(engine=memory.parts.engine)
-        router = memory.parts.router
-        router.embedder = _encoder(router.embedder)
-        for judge in (router.english, router.multilingual):
-            judge.reranker, judge._decide = _encoder(judge.reranker), _decide
-        memory.parts.pipeline.asker._decide = _decide
+        runtime = memory.runtime
+        vars(runtime).update(shared, measure_once=_keeping_scales(runtime.measure_once))
+        if not shared:
+            shared.update(engine=_keeping_prefixes(runtime.engine))
+        retriever = runtime.retriever
+        retriever.embedder = _encoder(retriever.embedder)
+        for each in (retriever.english, retriever.multilingual):
+            each.reranker = _encoder(each.reranker)
         opened.append(memory)
         return memory
 

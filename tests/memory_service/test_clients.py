@@ -179,7 +179,7 @@ def test_no_search_replies_from_the_chat_alone_whole_or_streamed(chat):
 
 def test_no_search_needs_no_document_and_a_callers_text_ends_no_turn(open_tiny):
     memory = open_tiny()
-    tokenizer = memory.parts.engine.tokenizer
+    tokenizer = memory.runtime.engine.tokenizer
 
     def prompt_tokens(text):
         messages = [{"role": "system", "content": text}, user("Hello.")]

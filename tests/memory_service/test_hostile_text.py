@@ -22,7 +22,7 @@ def memory(open_memory, model_named, tmp_path):
     tokenizer.save_pretrained(folder)
     memory = open_memory(model=str(folder))
     with pytest.raises(IndexError):
-        memory.parts.engine.model.embed(tokenizer.encode(MARKERS[0]))
+        memory.runtime.engine.model.embed(tokenizer.encode(MARKERS[0]))
     return memory
 
 

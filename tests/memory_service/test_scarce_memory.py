@@ -9,13 +9,11 @@ import torch
 from fastapi.testclient import TestClient
 
 from memory_service import Memory
-from memory_service.jobs.document_jobs import Jobs, Postponed
+from memory_service.jobs.document_jobs import Postponed
 from memory_service.server.app import create_app
 from memory_service.server.keys import Keys
-from state_engine.admission import Admission
-from state_engine.cancellation import caller_left
 from state_engine.device_memory import within_memory
-from state_engine.errors import Cancelled, OutOfMemory
+from state_engine.errors import OutOfMemory
 from state_engine.hardware import Hardware
 from tests.state_engine.conftest import PASSAGES, open_engine
 
@@ -51,9 +49,9 @@ def test_what_the_work_held_is_released_though_the_error_is_kept():
 
 
 def test_indexing_is_postponed_and_fails_no_document(memory):
-    document, jobs = memory.submit("a", PASSAGES[0]).id, Jobs(memory)
+    document, jobs = memory.submit("a", PASSAGES[0]).id, memory.runtime.new_jobs()
     with (
-        cramp(memory.parts.router.embedder.model.encoder.layer[0]),
+        cramp(memory.runtime.retriever.embedder.model.encoder.layer[0]),
         pytest.raises(Postponed, match="out of memory"),
     ):
         jobs.run("index", f"default:{document}")
@@ -65,10 +63,10 @@ def test_indexing_is_postponed_and_fails_no_document(memory):
 def test_a_question_gets_503_and_the_next_an_answer(memory):
     asked = {"question": "Who?", "documents": [memory.add_text("b", PASSAGES[2]).id]}
     asked |= {"max_tokens": 2, "kind": "fact"}
-    memory.parts.pipeline.prepare()
+    memory.prepare()
     client = TestClient(create_app(memory, Keys("default", None, None)), "http://127.0.0.1")
-    reranker = memory.parts.router.english.reranker.model
-    for module in (memory.parts.engine.model.decoder.layers[1], reranker.classifier):
+    reranker = memory.runtime.retriever.english.reranker.model
+    for module in (memory.runtime.engine.model.decoder.layers[1], reranker.classifier):
         with cramp(module):
             reply = client.post("/v1/query", json=asked)
         assert (reply.status_code, "out of memory" in reply.text) == (503, True)
@@ -76,12 +74,12 @@ def test_a_question_gets_503_and_the_next_an_answer(memory):
 
 
 def test_state_is_built_in_smaller_batches(memory, monkeypatch):
-    reader, windows = memory.parts.reader, [f"{digit} gulls" for digit in range(5)]
+    reader, windows = memory.own.backend, [f"{digit} gulls" for digit in range(5)]
     reader.prepare()
     assert reader.batches(windows) == [windows]
-    with cramp(memory.parts.engine.model.decoder.layers[1], most_rows=2):
+    with cramp(memory.runtime.engine.model.decoder.layers[1], most_rows=2):
         assert reader.build(windows) == [True] * 5
-    assert all(map(memory.parts.states.find, windows))
+    assert all(map(memory.own.states.find, windows))
     monkeypatch.setattr(Hardware, "free_bytes", lambda _: 1 << 20)
     assert len(reader.batches(windows)) > 1
 
@@ -94,22 +92,15 @@ def test_no_more_questions_run_than_fit(memory, monkeypatch, megabytes, at_once)
     def question(number):
         running.add(number)
         together.wait()
-        memory.parts.reader.keep([f"Question {number}"])
+        memory.own.backend.store([f"Question {number}"])
         seen = len(running)
         together.wait()
         running.remove(number)
         yield seen
 
     with ThreadPoolExecutor(6) as pool:
-        answers = pool.map(lambda n: list(memory.parts.reader.schedule(question(n))), range(6))
+        answers = pool.map(lambda n: list(memory.own.backend.run_answer(question(n))), range(6))
         assert list(answers) == [[at_once]] * 6
-
-
-def test_a_caller_that_leaves_stops_waiting_for_a_place():
-    admission, left = Admission(lambda: 1), threading.Event()
-    left.set()
-    with caller_left.set(left), admission.place(), pytest.raises(Cancelled), admission.place():
-        pass
 
 
 def test_a_long_prompt_gives_the_same_in_several_passes(model_named, monkeypatch):

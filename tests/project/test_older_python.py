@@ -23,7 +23,7 @@ for package in ("interp", "state_engine"):
 
 from interp.attribution import attribute
 from interp.context import Context
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
 

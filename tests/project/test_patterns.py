@@ -14,8 +14,7 @@ from tests.project.backtracking import steps_per_character
 
 ROOT = EXAMPLE.parents[1]
 PACKAGES = ("indexer", "interp", "memory_service", "state_engine")
-# These see only the operator's options and our own scripts.
-EXEMPT = ("memory_service/settings.py", "memory_service/web/export.py")
+EXEMPT = ("memory_service/settings.py",)  # it sees only the operator's options
 MOST_STEPS = 10**9  # the bound is loose: it lets every alternative match at once
 SCOPES = (ast.AsyncFunctionDef, ast.ClassDef, ast.FunctionDef, ast.Lambda)
 TAKE_A_PATTERN = {"findall", "finditer", "fullmatch", "match", "search", "split", "sub", "subn"}

@@ -2,19 +2,21 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.prompt import Wording
 from state_engine.state.window_state import WindowState
 from tests.models import EXAMPLE, RANDOM, SMALL
 
 PASSAGES = [*EXAMPLE.read_text().split("\n\n")[1:3], "The gull was named Admiral."]
+WORDING = Wording("You answer questions about a text, using only that text.", "Text:\n")
 QUESTION = "Who paid for a third of the tower?"
 
 
 def open_engine(model, precision="float32", codec="exact"):
     """On the GPU, where there is one."""
-    return Engine(Checkpoint(model), Hardware.choose(precision=precision), codec)
+    return Engine(Checkpoint(model), Hardware.choose(precision=precision), codec, WORDING)
 
 
 def weights_folder(engine):

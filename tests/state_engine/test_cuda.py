@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import pytest
 import torch
 
+from state_engine.checkpoint import Checkpoint
 from state_engine.device_memory import in_halves
 from state_engine.engine import Engine
 from state_engine.errors import OutOfMemory
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.decoding import decode_greedily
 from state_engine.state.capture import batches_of_equal_length, finished
 from tests.models import RANDOM, save_random_model

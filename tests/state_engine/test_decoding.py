@@ -42,9 +42,9 @@ def test_answers_that_share_their_passes_are_those_decoded_alone(engine, precisi
             cache, asked = resumed(engine, PASSAGES[:count]), engine.prompt.question(question)
             yield Decoding(engine.model, cache, asked, 9, (), watched=[5, 6, 7][:count])
 
-    alone = [advance(engine.model, [each])[0] for each in decodings()]
+    alone = [advance([each])[0] for each in decodings()]
     together = list(decodings())
-    for ours, theirs in zip(advance(engine.model, together), alone, strict=True):
+    for ours, theirs in zip(advance(together), alone, strict=True):
         assert [token.id for token in ours] == [token.id for token in theirs]
         assert [t.logprob for t in ours] == pytest.approx([t.logprob for t in theirs], abs=0.1)
         assert ours[0].watched == pytest.approx(theirs[0].watched, abs=0.2)

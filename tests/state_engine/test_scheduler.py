@@ -1,19 +1,18 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import Context
 from functools import partial
 
 import pytest
 
-from indexer.compute import Batcher, Compute
-from state_engine.cancellation import caller_left, holding
+from state_engine.cancellation import caller_left
 from state_engine.errors import Cancelled
+from state_engine.scheduler import Batcher, Scheduler
 from tests.servers import wait_until
 
 
 def test_idle_work_pauses_for_a_question_and_goes_on():
-    compute, order, started = Compute(), [], threading.Event()
+    scheduler, order, started = Scheduler(), [], threading.Event()
 
     def idle_work():
         order.append("idle")
@@ -26,26 +25,26 @@ def test_idle_work_pauses_for_a_question_and_goes_on():
         return "never gave way"
 
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(compute.run_when_idle, idle_work())
+        result = pool.submit(scheduler.run_when_idle, idle_work())
         started.wait(5)
-        compute.run(lambda: order.append("question"))
+        scheduler.run(lambda: order.append("question"))
     assert (result.result(), order) == ("done", ["idle", "question"])
 
 
 def test_turns_go_round_the_tenants_and_then_round_each_ones_work():
-    compute, order = Compute(), []
-    with ThreadPoolExecutor(5) as pool, compute._turns.taken("ada"):
+    scheduler, order = Scheduler(), []
+    with ThreadPoolExecutor(5) as pool, scheduler._shared_turns.held("ada"):
         for count, name in enumerate(["ada 1", "ada 2", "ada 3", "bo 1", "bo 2"], 2):
-            pool.submit(compute.run_in_turn, name.split()[0], partial(order.append, name))
-            wait_until(lambda count=count: len(compute._turns._waiting) == count, 10)
-        compute.run(lambda: compute.run_in_turn("bo", partial(order.append, "question")))
+            pool.submit(scheduler.run_in_turn, name.split()[0], partial(order.append, name))
+            wait_until(lambda count=count: len(scheduler._shared_turns._waiting) == count, 10)
+        scheduler.run(lambda: scheduler.run_in_turn("bo", partial(order.append, "question")))
     assert order == ["question", "bo 1", "ada 1", "bo 2", "ada 2", "ada 3"]
 
 
 def batched(serve, items):
     """Gives each item's future. All of them wait before the first is served."""
-    compute = Compute()
-    batcher = Batcher(compute, serve)
+    scheduler = Scheduler()
+    batcher = Batcher(scheduler._submit, serve)
     with ThreadPoolExecutor(len(items)) as pool:
 
         def send_all():
@@ -53,7 +52,7 @@ def batched(serve, items):
             wait_until(lambda: len(batcher._next.items) == len(items), 10)
             return results
 
-        return compute.run(send_all)
+        return scheduler.run(send_all)
 
 
 def test_items_that_wait_together_are_served_in_one_call():
@@ -63,7 +62,7 @@ def test_items_that_wait_together_are_served_in_one_call():
 
 
 def test_callers_that_are_out_of_step_come_to_share_their_calls(monkeypatch):
-    monkeypatch.setattr("indexer.compute._SECONDS_TO_RETURN", 1)
+    monkeypatch.setattr("state_engine.scheduler._SECONDS_TO_RETURN", 1)
     sizes, first_is_served = [], threading.Event()
 
     def serve(items):
@@ -72,7 +71,7 @@ def test_callers_that_are_out_of_step_come_to_share_their_calls(monkeypatch):
         wait_until(lambda: len(sizes) > 1 or batcher._next.items, 10)
         return items
 
-    batcher = Batcher(Compute(), serve)
+    batcher = Batcher(Scheduler()._submit, serve)
     with ThreadPoolExecutor(2) as pool:
         pool.submit(lambda: list(map(batcher, range(4))))
         first_is_served.wait(5)
@@ -82,7 +81,9 @@ def test_callers_that_are_out_of_step_come_to_share_their_calls(monkeypatch):
 
 def test_an_item_shares_the_call_made_meanwhile_and_leaves_if_that_fails():
     calls = []
-    batcher = Batcher(Compute(), lambda items: calls.append(items) or [-item for item in items])
+    batcher = Batcher(
+        Scheduler()._submit, lambda items: calls.append(items) or [-item for item in items]
+    )
     assert batcher(1, lambda: batcher(2)) == -1
     with pytest.raises(ZeroDivisionError):
         batcher(3, lambda: 1 / 0)
@@ -95,7 +96,7 @@ def test_a_failed_batch_fails_each_of_its_items():
 
 
 def test_closing_a_stream_stops_its_work():
-    compute, produced, closed = Compute(), [], threading.Event()
+    scheduler, produced, closed = Scheduler(), [], threading.Event()
 
     def numbers():
         for number in range(100):
@@ -103,37 +104,42 @@ def test_closing_a_stream_stops_its_work():
             yield number
             closed.wait(5)
 
-    stream = compute.run_ahead(numbers())
+    stream = scheduler.run_answer(numbers())
     assert next(stream) == 0
     stream.close()
     closed.set()
-    compute.wait_until_idle()
+    scheduler.wait_until_idle()
     assert len(produced) <= 2
 
 
 def test_a_streams_error_reaches_its_reader():
     with pytest.raises(ZeroDivisionError):
-        list(Compute().run_ahead(1 / number for number in (1, 0)))
+        list(Scheduler().run_answer(1 / number for number in (1, 0)))
 
 
 def test_closing_lets_an_answer_under_way_finish():
-    compute = Compute()
+    scheduler = Scheduler()
 
     def numbers():
         yield 1
-        wait_until(lambda: compute._answers._shutdown, 5)
-        yield compute.run(lambda: 2)
+        wait_until(lambda: scheduler._answers._shutdown, 5)
+        yield scheduler.run(lambda: 2)
 
-    stream = compute.run_ahead(numbers())
+    stream = scheduler.run_answer(numbers())
     assert next(stream) == 1
-    compute.close()
+    scheduler.close()
     assert list(stream) == [2]
 
 
 def test_a_caller_that_has_left_stops_waiting_for_its_turn():
-    lock, left, context = threading.Lock(), threading.Event(), Context()
+    scheduler, left = Scheduler(), threading.Event()
     left.set()
-    context.run(caller_left.set, left)
-    with holding(lock), pytest.raises(Cancelled):
-        context.run(holding(lock).__enter__)
-    assert not lock.locked()
+    with (
+        caller_left.set(left),
+        scheduler.room_for(9),
+        scheduler.room_for(8),
+        pytest.raises(Cancelled),
+    ):
+        scheduler.room_for(9).__enter__()
+    with caller_left.set(left), scheduler.room_for(9):
+        pass

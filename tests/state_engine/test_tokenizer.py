@@ -11,8 +11,8 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from indexer.retrieval.encoders import Reranker
 from memory_service import Settings
+from state_engine.checkpoint import Checkpoint
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.tokenizer import TextTokenizer
 from tests.models import SMALL
 

@@ -7,6 +7,11 @@ from indexer.errors import NotFound, StoreError
 
 FORMAT_VERSION = 2
 RECORD, LABEL = "record", "label"
+# Neither a URL nor its parser's message is shown: they may hold a password.
+BAD_LOCATION = (
+    "A store is a folder or a URL such as redis://user:password@host:6379/0, "
+    "with any special character in the password percent-encoded."
+)
 
 
 class DocumentStore(Protocol):

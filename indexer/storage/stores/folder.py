@@ -284,3 +284,11 @@ class FolderStates:
 
 def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def open_documents(location: str, create: bool, durable: bool) -> FolderDocuments:
+    return FolderDocuments(Path(location).expanduser(), create)
+
+
+def open_states(location: str, budget: int | None) -> FolderStates:
+    return FolderStates(Path(location).expanduser(), budget)

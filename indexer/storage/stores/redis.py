@@ -282,3 +282,6 @@ class RedisStates:
     @staticmethod
     def _value(key: str) -> str:
         return f"memory-service:state:{key}"
+
+
+open_documents, open_states = RedisDocuments, RedisStates

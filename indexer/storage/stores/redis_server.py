@@ -12,6 +12,7 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from indexer.errors import StoreError
+from indexer.storage.stores.base import BAD_LOCATION
 from state_engine.errors import InvalidInput
 
 # Kvrocks accepts a request for protocol 3, and by default goes on replying in protocol 2.
@@ -34,11 +35,7 @@ class Server:
             self._named = redis.Redis.from_url(url, retry=_RETRY, **_OPTIONS)
             self._named.connection_pool.make_connection()  # checks the URL's options
         except (ValueError, TypeError, redis.RedisError):
-            # Neither the URL nor the parser's message is shown: they may hold a password.
-            raise InvalidInput(
-                "A store is a folder or a URL such as redis://user:password@host:6379/0, "
-                "with any special character in the password percent-encoded."
-            ) from None
+            raise InvalidInput(BAD_LOCATION) from None
 
     @cached_property
     def _client(self) -> Any:

@@ -11,10 +11,9 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, Field
 
 from indexer.errors import NotFound
-from memory_service.answering.plain_chat import Message, PlainReply, reply_to
 from memory_service.arguments import Id, Text
 from memory_service.memory import Memory
-from memory_service.replies import Answer, Delta, Event, Turn
+from memory_service.replies import Answer, Delta, Event, Message, PlainReply, Turn
 from memory_service.server.access import OwnMemory
 from memory_service.server.problems import Problem
 from memory_service.server.routes.streaming import awaited, streamed
@@ -64,7 +63,7 @@ class ChatRequest(BaseModel):
 
 
 def _models(memory: Memory) -> list[dict[str, Any]]:
-    ready = [each for each in memory.parts.catalog.records() if each.status == "ready"]
+    ready = [each for each in memory.own.catalog.records() if each.status == "ready"]
     listed = [(ALL, "All documents", 0.0), (NO_SEARCH, "No search", 0.0)]
     listed += [(each.id, each.name, each.created.timestamp()) for each in ready]
     return [
@@ -82,9 +81,7 @@ def _models(memory: Memory) -> list[dict[str, Any]]:
 def _documents(memory: Memory, model: str) -> list[str] | None:
     if model == ALL:
         return None
-    if found := [
-        each.id for each in memory.parts.catalog.records() if model in (each.id, each.name)
-    ]:
+    if found := [each.id for each in memory.own.catalog.records() if model in (each.id, each.name)]:
         return found
     raise NotFound(f"No document is called '{model}'. Use '{ALL}', or list /v1/models.")
 
@@ -109,7 +106,7 @@ def _ask(memory: Memory, body: ChatRequest) -> Generator[Event | PlainReply]:
     told = "\n".join(each.text for each in body.messages if each.role in ("system", "developer"))
     if body.model == NO_SEARCH:
         opening = [Message(False, told)] if told else []
-        return reply_to(memory.parts, [*opening, *earlier, last], most)
+        return memory.chat_stream([*opening, *earlier, last], most)
     turns: list[Turn] = []
     for message in earlier:
         if not message.is_reply:

@@ -1,22 +1,24 @@
 """/ and /static: the web page."""
 
 from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import HTMLResponse
 
-from memory_service.web import STATIC
+from memory_service.web import STATIC, content_hash, import_map
 
 router = APIRouter(include_in_schema=False)
 
 # Not from `mimetypes`, which on Windows can call a script plain text.
 _TYPES = {
-    ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
 _FILES = {path.name: path for path in STATIC.iterdir() if path.suffix in _TYPES}
+_IMPORT_MAP = import_map(lambda script: f"./static/{script.name}")
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        f"default-src 'none'; script-src 'self' {content_hash(_IMPORT_MAP)}; "
+        "style-src 'self'; img-src 'self'; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'"
     ),
@@ -27,7 +29,8 @@ _HEADERS = {
 
 @router.get("/")
 def page() -> Response:
-    return static("index.html")
+    html = (STATIC / "index.html").read_text("utf-8").replace("{import_map}", _IMPORT_MAP)
+    return HTMLResponse(html, headers=_HEADERS)
 
 
 @router.get("/static/{name}")

@@ -1,7 +1,7 @@
 // An answer beside what the model says with some of its parts removed.
 
-import { el } from "./dom.js";
-import { bar, count, marked, percent } from "./format.js";
+import { el } from "#dom";
+import { bar, count, marked, percent } from "#format";
 
 export const headName = ([layer, head]) => `${layer}.${head}`;
 

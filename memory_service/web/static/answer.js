@@ -1,12 +1,12 @@
 // A finished answer or refusal, with its evidence, its timings and the way to its audit.
 
-import { post } from "./api.js";
-import { auditView, strongestHeads } from "./audit.js";
-import { nameOf } from "./documents.js";
-import { button, el } from "./dom.js";
-import { citationView, sourceView } from "./evidence.js";
-import { count, duration, percent } from "./format.js";
-import { clear, load } from "./loading.js";
+import { post } from "#api";
+import { auditView, strongestHeads } from "#audit";
+import { nameOf } from "#documents";
+import { button, el } from "#dom";
+import { citationView, sourceView } from "#evidence";
+import { count, duration, percent } from "#format";
+import { clear, load } from "#loading";
 
 const STAGES = ["route", "load", "read", "answer"];
 const [AROUND_ONE_CITATION, AROUND_EACH_OF_SEVERAL] = [240, 80];

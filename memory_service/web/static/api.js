@@ -1,6 +1,6 @@
 // Calls to the server. Every failure becomes an Error whose message can be shown as it is.
 
-import { askForKey, storedKey } from "./key.js";
+import { askForKey, storedKey } from "#key";
 
 const UNREACHABLE = "Cannot reach the server. Check that memory-service is running.";
 const CUT_OFF = "The server stopped in the middle of the answer.";

@@ -1,11 +1,11 @@
 // An audit: which heads wrote the answer, what each drew on, and what happens without it.
 
-import { ablationView, headName } from "./ablation.js";
-import { button, el, fill, table } from "./dom.js";
-import { largestOf, percent, signed, sumOf, tokenChip } from "./format.js";
-import { heatmap } from "./heatmap.js";
-import { clear, load } from "./loading.js";
-import { sourceTokens } from "./source-tokens.js";
+import { ablationView, headName } from "#ablation";
+import { button, el, fill, table } from "#dom";
+import { largestOf, percent, signed, sumOf, tokenChip } from "#format";
+import { heatmap } from "#heatmap";
+import { clear, load } from "#loading";
+import { sourceTokens } from "#source-tokens";
 
 const OFFERED_HEADS = 5;
 const KEY_REPEAT_MS = 150; // a head that an arrow key only passes over is not fetched

@@ -1,8 +1,8 @@
 // What the workbench's tools are made of.
 
-import { el } from "./dom.js";
-import { bar, marked, tokenChip } from "./format.js";
-import { load } from "./loading.js";
+import { el } from "#dom";
+import { bar, marked, tokenChip } from "#format";
+import { load } from "#loading";
 
 export const field = (label, name, attributes = {}) =>
   el("label.field", label, el("input", { name, autocomplete: "off", ...attributes }));

@@ -1,11 +1,11 @@
 // Asks questions, and keeps the turns that later ones can refer to.
 
-import { answerView } from "./answer.js";
-import { query } from "./api.js";
-import { refresh, showRouted, ticked } from "./documents.js";
-import { byId, el, fill } from "./dom.js";
-import { windowName } from "./evidence.js";
-import { clear, load } from "./loading.js";
+import { answerView } from "#answer";
+import { query } from "#api";
+import { refresh, showRouted, ticked } from "#documents";
+import { byId, el, fill } from "#dom";
+import { windowName } from "#evidence";
+import { clear, load } from "#loading";
 
 const TURNS_SENT = 20;
 

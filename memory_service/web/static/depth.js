@@ -1,9 +1,9 @@
 // Each block's share of the residual's change.
 
-import { post } from "./api.js";
-import { experiment, numberField } from "./controls.js";
-import { el, table } from "./dom.js";
-import { bar, largestOf, percent, tokenChip } from "./format.js";
+import { post } from "#api";
+import { experiment, numberField } from "#controls";
+import { el, table } from "#dom";
+import { bar, largestOf, percent, tokenChip } from "#format";
 
 export function depth({ subject }) {
   async function run(values, signal) {

@@ -1,11 +1,11 @@
 // One document in the list. It is updated in place, so that polling never takes the focus away.
 
-import { get, remove } from "./api.js";
-import { confirming, dotted, el, fill } from "./dom.js";
-import { count, percent } from "./format.js";
-import { load } from "./loading.js";
-import { strip } from "./strip.js";
-import { versionList } from "./versions.js";
+import { get, remove } from "#api";
+import { confirming, dotted, el, fill } from "#dom";
+import { count, percent } from "#format";
+import { load } from "#loading";
+import { strip } from "#strip";
+import { versionList } from "#versions";
 
 const VISIBLE_CHANGE = 1 / 200; // of the windows: a long document's map is large
 

@@ -1,8 +1,8 @@
 // The list of documents, kept up to date by polling.
 
-import { get } from "./api.js";
-import { documentRow } from "./document-row.js";
-import { byId } from "./dom.js";
+import { get } from "#api";
+import { documentRow } from "#document-row";
+import { byId } from "#dom";
 
 const [SHORTEST_WAIT, LONGEST_WAIT] = [700, 15_000];
 const REST_PER_WORK = 8; // a server that is slow to list is asked less often

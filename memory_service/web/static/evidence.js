@@ -1,8 +1,8 @@
 // Passages: a cited sentence in its window, and whole windows.
 
-import { nameOf } from "./documents.js";
-import { dotted, el } from "./dom.js";
-import { signed, withoutBlankLines } from "./format.js";
+import { nameOf } from "#documents";
+import { dotted, el } from "#dom";
+import { signed, withoutBlankLines } from "#format";
 
 const STATES = { loaded: "state loaded", computed: "state computed", unread: "not read" };
 

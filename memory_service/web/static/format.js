@@ -1,6 +1,6 @@
 // How numbers, text and tokens are shown.
 
-import { el } from "./dom.js";
+import { el } from "#dom";
 
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -1,8 +1,8 @@
 // A grid of values with layers running across. With `onPick`, it is one stop for the Tab key, and
 // the arrow keys move within it.
 
-import { el } from "./dom.js";
-import { heat, largestOf } from "./format.js";
+import { el } from "#dom";
+import { heat, largestOf } from "#format";
 
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const LABELLED_LAYERS = 8;

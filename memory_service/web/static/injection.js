@@ -1,10 +1,10 @@
 // Derives signals, and runs with and without them.
 
-import { post } from "./api.js";
-import { checkbox, experiment, field, numberField, runs } from "./controls.js";
-import { ask } from "./conversation.js";
-import { button, el, table } from "./dom.js";
-import { bar, count, signed, tokenChip } from "./format.js";
+import { post } from "#api";
+import { checkbox, experiment, field, numberField, runs } from "#controls";
+import { ask } from "#conversation";
+import { button, el, table } from "#dom";
+import { bar, count, signed, tokenChip } from "#format";
 
 export function injection({ subject, lastRequest }) {
   const deriving = experiment(

@@ -1,6 +1,6 @@
 // The API key: asked for when the server wants one, and kept for this tab.
 
-import { byId } from "./dom.js";
+import { byId } from "#dom";
 
 const ITEM = "memory-service-key";
 const dialog = byId("key-dialog");

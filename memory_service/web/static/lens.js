@@ -1,9 +1,9 @@
 // The top tokens at every layer, and the residual's path along chosen tokens' directions.
 
-import { post } from "./api.js";
-import { experiment, field, numberField } from "./controls.js";
-import { el, table } from "./dom.js";
-import { bar, signed, tokenChip } from "./format.js";
+import { post } from "#api";
+import { experiment, field, numberField } from "#controls";
+import { el, table } from "#dom";
+import { bar, signed, tokenChip } from "#format";
 
 export function lens({ subject }) {
   const fields = [

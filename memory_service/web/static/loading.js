@@ -1,6 +1,6 @@
 // The waiting, stopped and failed states of anything that takes a request.
 
-import { button, el, fill } from "./dom.js";
+import { button, el, fill } from "#dom";
 
 const running = new WeakMap();
 

@@ -1,11 +1,11 @@
 // Starts the page, and switches between its two views.
 
-import { acceptQuestions } from "./conversation.js";
-import { refresh } from "./documents.js";
-import { byId } from "./dom.js";
-import { acceptFiles } from "./uploads.js";
-import { offerExport } from "./versions.js";
-import { buildWorkbench } from "./workbench.js";
+import { acceptQuestions } from "#conversation";
+import { refresh } from "#documents";
+import { byId } from "#dom";
+import { acceptFiles } from "#uploads";
+import { offerExport } from "#versions";
+import { buildWorkbench } from "#workbench";
 
 function showView() {
   const chosen = location.hash === "#workbench" ? "#workbench" : "#ask";

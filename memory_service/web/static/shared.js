@@ -1,8 +1,8 @@
 // The start of the file that `audit --html` writes: the audit view, on saved replies.
 
-import { headName } from "./ablation.js";
-import { auditView } from "./audit.js";
-import { byId, el, fill } from "./dom.js";
+import { headName } from "#ablation";
+import { auditView } from "#audit";
+import { byId, el, fill } from "#dom";
 
 const saved = JSON.parse(byId("saved").textContent);
 

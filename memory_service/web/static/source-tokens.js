@@ -1,7 +1,7 @@
 // The text that the model read, with each token shaded by the logit that was drawn from it.
 
-import { el } from "./dom.js";
-import { heat, largestOf, signed, sumOf, withoutBlankLines } from "./format.js";
+import { el } from "#dom";
+import { heat, largestOf, signed, sumOf, withoutBlankLines } from "#format";
 
 const SOURCE_NAMES = {
   prefix: "Instructions",

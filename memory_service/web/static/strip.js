@@ -1,7 +1,7 @@
 // A document as a strip of windows. Where they outnumber the cells that fit, a cell stands for
 // several, and is filled by the share of them that have state. Routed windows are underlined.
 
-import { el } from "./dom.js";
+import { el } from "#dom";
 
 const NARROWEST_CELL = 4;
 const [MARKER_HEIGHT, MARKER_GAP] = [5, 2];

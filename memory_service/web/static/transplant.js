@@ -1,10 +1,10 @@
 // Replaces the residual entering a layer with a donor's.
 
-import { post } from "./api.js";
-import { checkbox, experiment, field, numberField, runs } from "./controls.js";
-import { el, table } from "./dom.js";
-import { bar, largestOf, percent, tokenChip } from "./format.js";
-import { heatmap } from "./heatmap.js";
+import { post } from "#api";
+import { checkbox, experiment, field, numberField, runs } from "#controls";
+import { el, table } from "#dom";
+import { bar, largestOf, percent, tokenChip } from "#format";
+import { heatmap } from "#heatmap";
 
 const POSITIONS = { all: "All", last: "Last", boundary: "Boundary" };
 

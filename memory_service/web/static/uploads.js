@@ -1,9 +1,9 @@
 // Takes files that are chosen, or dropped anywhere on the page.
 
-import { upload } from "./api.js";
-import { refresh } from "./documents.js";
-import { button, byId, el } from "./dom.js";
-import { load } from "./loading.js";
+import { upload } from "#api";
+import { refresh } from "#documents";
+import { button, byId, el } from "#dom";
+import { load } from "#loading";
 
 let queue = Promise.resolve(); // one at a time, so that many files do not fill the server's queue
 

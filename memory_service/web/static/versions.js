@@ -1,9 +1,9 @@
 // A document's versions, to download, restore or purge, and the export of them all.
 
-import { download, get, post } from "./api.js";
-import { button, byId, confirming, dotted, el, fill } from "./dom.js";
-import { count } from "./format.js";
-import { load } from "./loading.js";
+import { download, get, post } from "#api";
+import { button, byId, confirming, dotted, el, fill } from "#dom";
+import { count } from "#format";
+import { load } from "#loading";
 
 const WHEN = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 

@@ -1,11 +1,11 @@
 // Holds the tools, and what they run on.
 
-import { answers } from "./conversation.js";
-import { depth } from "./depth.js";
-import { button, byId, el, fill } from "./dom.js";
-import { injection } from "./injection.js";
-import { lens } from "./lens.js";
-import { transplant } from "./transplant.js";
+import { answers } from "#conversation";
+import { depth } from "#depth";
+import { button, byId, el, fill } from "#dom";
+import { injection } from "#injection";
+import { lens } from "#lens";
+import { transplant } from "#transplant";
 
 const TOOLS = { Injection: injection, Transplant: transplant, Lens: lens, Depth: depth };
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from indexer.text.edits import cut_text
 from indexer.text.outline import Outline
 from indexer.text.windows import cut_windows, token_offsets
-from state_engine.model.checkpoint import Checkpoint
+from state_engine.checkpoint import Checkpoint
 from state_engine.tokenizer import TextTokenizer
 from tests.models import EXAMPLE, SMALL
 

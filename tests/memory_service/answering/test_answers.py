@@ -17,7 +17,7 @@ PASSWORD = "What is the password of the vault?"
 
 
 def record_of(memory, answer):
-    return AnswerRecord.model_validate_json(memory.parts.catalog.answer(answer.id))
+    return AnswerRecord.model_validate_json(memory.own.catalog.answer(answer.id))
 
 
 def states(answer):
@@ -35,11 +35,11 @@ def test_after_a_restart_only_the_question_is_run(open_memory, store, monkeypatc
     monkeypatch.delattr(Embedder, "embed_windows")
     second, passes = open_memory(store), []
     assert second.add(EXAMPLE).id == document.id
-    embedding = second.parts.engine.model.decoder.embed_tokens
+    embedding = second.runtime.engine.model.decoder.embed_tokens
     with embedding.register_forward_pre_hook(lambda _, x: passes.append(x[0].tolist())):
         warm = second.ask(GULL)
     assert (warm.answer, states(warm)) == (cold.answer, {"loaded"})
-    run = second.parts.engine.tokenizer.decode([token for each in passes for token in each])
+    run = second.runtime.engine.tokenizer.decode([token for each in passes for token in each])
     assert (GULL in run, "tomatoes" in run, "ferry" in run) == (True, False, False)
     assert record_of(second, warm).logprobs == record_of(second, cold).logprobs
 
@@ -50,7 +50,7 @@ def test_the_answer_follows_the_state_and_not_the_text(open_memory, store):
     assert "marmalade" in memory.ask(PASSWORD, ids[:1]).answer
     assert "trombone" in memory.ask(PASSWORD, ids[1:]).answer
 
-    key, stored = memory.parts.states.key, memory.parts.state_store
+    key, stored = memory.own.states.key, memory.runtime.state_store
     stored.put(key(VAULT.format("marmalade")), stored.get(key(VAULT.format("trombone"))), used=True)
     assert "trombone" in memory.ask(PASSWORD, ids[:1], min_confidence=0).answer
 
@@ -58,7 +58,7 @@ def test_the_answer_follows_the_state_and_not_the_text(open_memory, store):
 def test_damaged_state_is_computed_again(memory):
     memory.add_text("vault", text := VAULT.format("marmalade"))
     before = memory.ask(PASSWORD)
-    key, stored = memory.parts.states.key(text), memory.parts.state_store
+    key, stored = memory.own.states.key(text), memory.runtime.state_store
     stored.put(key, stored.get(key)[:-1] + b"?", used=True)
     after = memory.ask(PASSWORD)
     assert (after.answer, states(after)) == (before.answer, {"computed"})
@@ -137,7 +137,7 @@ def test_the_streamed_pieces_are_the_answer_and_the_answer_is_the_models_tokens(
     memory.add(EXAMPLE)
     for kind in ("fact", "list", "calculation"):
         *events, reply = memory.ask_stream(GULL, None, 40, kind=kind, min_confidence=0)
-        written = memory.parts.engine.tokenizer.decode(record_of(memory, reply).answer_tokens)
+        written = memory.runtime.engine.tokenizer.decode(record_of(memory, reply).answer_tokens)
         assert "".join(e.text for e in events if isinstance(e, Delta)) == reply.answer
         assert reply.answer == written.strip()
 

@@ -57,7 +57,7 @@ def test_an_audit_survives_a_restart_and_an_eviction(open_memory, store):
     document = first.add(EXAMPLE)
     answer = first.ask(GULL)
     before = first.audit(answer.id)
-    first.parts.state_store.delete(first.parts.state_store.keys())
+    first.runtime.state_store.delete(first.runtime.state_store.keys())
     assert open_memory(store).audit(answer.id) == before
     first.remove(document.id)
     with pytest.raises(NotFound, match="kept for 7 days"):
@@ -115,13 +115,13 @@ def test_a_past_answer_is_a_donor(memory, answer):
 
 
 def test_interventions_touch_neither_stored_state_nor_their_neighbours(memory, answer):
-    stored = memory.parts.state_store
+    stored = memory.runtime.state_store
 
     def snapshot():
         return {key: stored.get(key) for key in stored.keys()}  # noqa: SIM118 (not a dict)
 
     def plain():
-        return memory.parts.catalog.answer(memory.ask(STEPS).id).partition(b'"windows"')[2]
+        return memory.own.catalog.answer(memory.ask(STEPS).id).partition(b'"windows"')[2]
 
     signals = memory.signals(answer.id, answer="Biscuit").signals
     expected, before = plain(), snapshot()

@@ -29,17 +29,17 @@ def test_warming_resumes_where_it_was_interrupted(open_tiny, store):
 
 
 def test_warming_fills_the_budget_and_spares_what_a_question_used(open_tiny, store, tmp_path):
-    parts = open_tiny(str(tmp_path / "other")).parts
-    parts.states._prefixes.clear()  # a prefix that is in memory is not stored again
-    parts.pipeline.prepare()
-    engine, asked = parts.engine, {"max_tokens": 1, "kind": "fact", "windows": 2}
-    budget = parts.state_store.usage().used + 5 * engine.state_bytes(160)
-    parts.states._prefixes.clear()
+    other = open_tiny(str(tmp_path / "other"))
+    other.own.states._prefixes.clear()  # a prefix that is in memory is not stored again
+    other.prepare()
+    engine, asked = other.runtime.engine, {"max_tokens": 1, "kind": "fact", "windows": 2}
+    budget = other.runtime.state_store.usage().used + 5 * engine.state_bytes(160)
+    other.own.states._prefixes.clear()
     memory = open_tiny(store, state_budget=budget)
     document = memory.add(EXAMPLE)
     read = len(memory.ask(GULL, **asked).sources)
     assert read < memory.warm(document.id).windows_with_state < document.windows
-    assert 0 <= budget - memory.parts.state_store.usage().used < 1.1 * engine.state_bytes(160)
+    assert 0 <= budget - memory.runtime.state_store.usage().used < 1.1 * engine.state_bytes(160)
     assert {source.state for source in memory.ask(GULL, **asked).sources} == {"loaded"}
 
 
@@ -64,8 +64,8 @@ def test_removing_keeps_only_the_state_that_another_document_shares(open_tiny, s
 
     memory.remove(longer.id)
     assert memory.documents() == [original]
-    assert len(window_states(memory.parts.state_store)) == original.windows
-    assert memory.parts.catalog.answer(answer.id) is None
+    assert len(window_states(memory.runtime.state_store)) == original.windows
+    assert memory.own.catalog.answer(answer.id) is None
     assert all("xylophone" not in window.text for window in memory.search("xylophone").windows)
     if "://" not in store:
         files = [path for path in Path(store).rglob("*") if path.is_file()]
@@ -93,7 +93,7 @@ def test_damaged_text_is_reported_and_mended_by_adding_it_again(open_tiny, store
 def test_a_damaged_record_spoils_no_other_document(open_tiny, store):
     memory = open_tiny(store)
     bad, good = (memory.add_text(name, f"A {name} document.").id for name in ("bad", "good"))
-    documents = memory.parts.catalog.store
+    documents = memory.own.catalog.store
     documents.write(
         f"default:{bad}", {RECORD: b"garbage"}, documents.read(f"default:{bad}", RECORD)
     )
@@ -104,27 +104,27 @@ def test_a_damaged_record_spoils_no_other_document(open_tiny, store):
 
 def test_a_document_removed_during_a_question_leaves_no_state(open_tiny, monkeypatch):
     memory = open_tiny()
-    document, read = memory.add(EXAMPLE), memory.parts.reader.read
-    memory.parts.pipeline.prepare()
+    document, read = memory.add(EXAMPLE), memory.own.backend.load
+    memory.prepare()
     monkeypatch.setattr(
-        memory.parts.reader, "read", lambda *a: memory.remove(document.id) or read(*a)
+        memory.own.backend, "load", lambda *a: memory.remove(document.id) or read(*a)
     )
     with pytest.raises(NotFound):
         memory.ask(GULL, kind="fact")
-    assert not window_states(memory.parts.state_store)
+    assert not window_states(memory.runtime.state_store)
 
 
 def test_state_built_for_another_codec_makes_room(open_tiny):
     first = open_tiny(codec="exact")
     document = first.warm(first.add(EXAMPLE).id)
-    second = open_tiny(state_budget=first.parts.state_store.usage().used)
+    second = open_tiny(state_budget=first.runtime.state_store.usage().used)
     assert second.warm(document.id).windows_with_state == document.windows
 
 
 def test_the_state_of_an_earlier_version_makes_room(open_tiny):
     memory = open_tiny()
     document = memory.warm(memory.add(EXAMPLE).id).id
-    memory.parts.state_store.budget = memory.parts.state_store.usage().used
+    memory.runtime.state_store.budget = memory.runtime.state_store.usage().used
     memory.update(document, "A text that is longer than any one window was. " * 12)
     warmed = memory.warm(document)
     assert warmed.windows_with_state == warmed.windows

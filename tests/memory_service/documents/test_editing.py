@@ -9,7 +9,6 @@ import pytest
 from indexer.retrieval.document_index import StoredIndex
 from indexer.retrieval.encoders import Embedder
 from indexer.storage.catalog import INDEX
-from memory_service.jobs.document_jobs import Jobs
 from tests.indexer.parsers.sample_files import pdf, scan
 from tests.models import EXAMPLE
 
@@ -96,7 +95,7 @@ def test_an_edited_document_has_the_index_of_a_new_one(open_tiny):
     fresh = memory.of("other").add_text("parts", edited)
     assert (document.tokens, document.windows) == (fresh.tokens, fresh.windows)
     ours, theirs = (
-        StoredIndex.from_bytes("", each.parts.catalog.read(id_, INDEX))
+        StoredIndex.from_bytes("", each.own.catalog.read(id_, INDEX))
         for each, id_ in ((memory, document.id), (memory.of("other"), fresh.id))
     )
     np.testing.assert_equal(vars(ours.layout), vars(theirs.layout))
@@ -115,7 +114,7 @@ def test_the_latest_of_two_edits_wins(open_tiny):
 
 def test_an_upload_that_races_with_an_edit_does_not_undo_it(open_tiny, store, monkeypatch):
     memory = open_tiny(store)
-    document, catalog = memory.add_text("note", "First.").id, memory.parts.catalog
+    document, catalog = memory.add_text("note", "First.").id, memory.own.catalog
     labelled, edits = catalog.labelled, ["Second."]
 
     def found_and_then_edited(label):
@@ -143,11 +142,11 @@ def test_a_job_that_fails_is_reported_and_spares_the_old_text_and_a_newer_edit(
     monkeypatch.setattr(Embedder, "embed_windows", fail)
     memory.submit(None, "Second.", edited)
     for document in (edited, fresh):
-        Jobs(memory).run("index", f"default:{document}")
+        memory.runtime.new_jobs().run("index", f"default:{document}")
     states = [(each.status, each.updating, each.error) for each in memory.documents()]
     assert states == [("ready", False, "It broke."), ("failed", False, "It broke.")]
     memory.submit(None, "Second.", edited), newer.append("Third.")
-    Jobs(memory).run("index", f"default:{edited}")
+    memory.runtime.new_jobs().run("index", f"default:{edited}")
     monkeypatch.undo()
     assert memory.text(memory.index(edited).id) == "Third."
     assert memory.text(edited, 2) == "Second."

@@ -52,7 +52,7 @@ def test_every_earlier_store_opens_whole(open_tiny, store, written, monkeypatch)
             assert {each.id: own.text(each.id) for each in own.documents()} == texts
         (window,) = memory.search("What was the tern called?", k=1).windows
     assert (window.text, window.context) == tuple(expected["window"])
-    record = AnswerRecord.model_validate_json(memory.parts.catalog.answer(expected["answer"]))
+    record = AnswerRecord.model_validate_json(memory.own.catalog.answer(expected["answer"]))
     assert window.text in record.passages[0]
     report = memory.check()
     assert (report.damaged, report.repaired, report.states) == ([], [], expected["states"])
@@ -144,7 +144,7 @@ def test_check_mends_what_it_can_and_names_the_rest(open_tiny, store, tmp_path, 
     memory = open_tiny(store)
     mendable, lost = (memory.add_text("a", chapters(1, mark)).id for mark in "ab")
     memory.warm(mendable)
-    states = memory.parts.state_store
+    states = memory.runtime.state_store
     whole = states.keys()
     states.put(key := min(whole), flipped(states.get(key)), used=True)
     states.put("0123-4567", b"an orphan", used=True)

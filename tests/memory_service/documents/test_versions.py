@@ -78,16 +78,16 @@ def test_a_purge_leaves_only_the_current_version(open_tiny, store):
     assert memory.audit(answer).top  # which stores the old window's state again
 
     memory.purge(document)
-    assert (history(memory, document), memory.parts.catalog.answer(answer)) == ([TERMS], None)
-    assert memory.parts.catalog.fields(document, TEXT) == [TEXT + digest_of(TERMS)]
-    assert not window_states(memory.parts.state_store)
+    assert (history(memory, document), memory.own.catalog.answer(answer)) == ([TERMS], None)
+    assert memory.own.catalog.fields(document, TEXT) == [TEXT + digest_of(TERMS)]
+    assert not window_states(memory.runtime.state_store)
     assert memory.update(document, "Later.").version == 3
 
 
 def test_a_purge_does_not_leave_a_damaged_text_alone(open_tiny):
     memory = open_tiny()
     document = memory.update(memory.add_text("note", "First.").id, "Second.").id
-    memory.parts.catalog.update(document, {TEXT + digest_of("Second."): None})
+    memory.own.catalog.update(document, {TEXT + digest_of("Second."): None})
     with pytest.raises(StoreError, match="damaged"):
         memory.purge(document)
     assert memory.text(memory.restore(document, 1).id) == "First."
@@ -96,29 +96,29 @@ def test_a_purge_does_not_leave_a_damaged_text_alone(open_tiny):
 def test_an_answer_that_meets_a_purge_leaves_no_record_of_the_old_text(open_tiny):
     memory = open_tiny()
     document = memory.add_text("note", "The code word is xylophone.").id
-    put, purged = memory.parts.catalog.put_answer, []
+    put, purged = memory.own.catalog.put_answer, []
 
     def put_after_a_purge(*arguments):
         purged.append(memory.purge(memory.update(document, TERMS).id))
         put(*arguments)
 
-    memory.parts.catalog.put_answer = put_after_a_purge
+    memory.own.catalog.put_answer = put_after_a_purge
     answer = memory.ask("Which word?", max_tokens=1, min_confidence=0)
-    assert (len(purged), memory.parts.catalog.answer(answer.id)) == (1, None)
+    assert (len(purged), memory.own.catalog.answer(answer.id)) == (1, None)
 
 
 @pytest.mark.parametrize("call", ["search", "ask"])
 def test_the_other_documents_answer_when_one_is_deleted_meanwhile(open_tiny, monkeypatch, call):
     memory = open_tiny()
     gone, kept = [memory.add(EXAMPLE).id], memory.add_text("note", "A gull.").id
-    shortlist = memory.parts.router.shortlist
+    shortlist = memory.runtime.retriever.shortlist
 
     def after_a_delete(*arguments):
         if gone:
             memory.remove(gone.pop())
         return shortlist(*arguments)
 
-    monkeypatch.setattr(memory.parts.router, "shortlist", after_a_delete)
+    monkeypatch.setattr(memory.runtime.retriever, "shortlist", after_a_delete)
     read = memory.search(GULL).windows if call == "search" else memory.ask(GULL, None, 1).sources
     assert [window.document for window in read] == [kept]
 
@@ -132,22 +132,22 @@ def test_warming_goes_on_after_a_purge(open_tiny):
 
 def test_a_question_that_fails_leaves_no_state_of_a_deleted_text(open_tiny, monkeypatch):
     memory = open_tiny()
-    document, read = memory.add(EXAMPLE).id, memory.parts.reader.read
-    memory.parts.pipeline.prepare()
+    document, read = memory.add(EXAMPLE).id, memory.own.backend.load
+    memory.prepare()
 
     def read_and_then_fail(*arguments):
         memory.remove(document), read(*arguments)
         raise InterruptedError
 
-    monkeypatch.setattr(memory.parts.reader, "read", read_and_then_fail)
+    monkeypatch.setattr(memory.own.backend, "load", read_and_then_fail)
     with pytest.raises(InterruptedError):
         memory.ask(GULL, kind="fact")
-    assert not window_states(memory.parts.state_store)
+    assert not window_states(memory.runtime.state_store)
 
 
 def test_adding_does_not_read_the_other_documents(open_tiny, store, monkeypatch):
     memory = open_tiny(store)
-    monkeypatch.delattr(type(memory.parts.document_store), "records")
+    monkeypatch.delattr(type(memory.runtime.document_store), "records")
     assert memory.add(EXAMPLE) == memory.add(EXAMPLE)
 
 

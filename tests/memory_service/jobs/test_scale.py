@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from memory_service import InvalidInput, Settings
-from memory_service.backends.local import faster_mode
+from memory_service.backends.read_mode import faster_mode
 from memory_service.planning import estimate
 from tests.memory_service.conftest import GULL, is_warm, window_states
 from tests.memory_service.jobs.test_sharing import limited_user
@@ -78,7 +78,7 @@ def test_routing_memory_is_bounded(open_memory):
     ids = [memory.add_text("note", f"Note number {number}.").id for number in range(6)]
     for document in ids:
         assert memory.search("note", [document]).windows[0].document == document
-    assert 0 < len(memory.parts.loaded._loaded) < 3
+    assert 0 < len(memory.runtime.index_cache) < 3
     with pytest.raises(InvalidInput, match="--index-memory"):
         memory.search("note")
 
@@ -98,19 +98,22 @@ def test_prefill_is_named_stores_nothing_and_can_be_audited(open_memory):
 def test_prefill_is_chosen_only_where_it_clearly_wins(
     open_memory, model_named, monkeypatch, prefill_cost, expected
 ):
-    parts, clock = open_memory(model=model_named("gemma3")).parts, [0]
-    read = parts.reader.read
+    memory, clock = open_memory(model=model_named("gemma3")), [0]
+    read = memory.own.backend.load
 
     def read_on_the_clock(*arguments):
         clock[0] += prefill_cost if arguments[-1] == "prefill" else 1
         return read(*arguments)
 
-    monkeypatch.setattr(parts.reader, "read", read_on_the_clock)
+    monkeypatch.setattr(memory.own.backend, "load", read_on_the_clock)
     monkeypatch.setattr(
-        "memory_service.backends.local.time", SimpleNamespace(perf_counter=lambda: clock[0])
+        "memory_service.backends.read_mode.time", SimpleNamespace(perf_counter=lambda: clock[0])
     )
-    assert faster_mode(parts.reader, parts.states, parts.engine.prompt.prefix) == expected
-    assert parts.state_store.keys() == {parts.states.prefix_key}
+    assert (
+        faster_mode(memory.own.backend, memory.own.states, memory.runtime.engine.prompt.prefix)
+        == expected
+    )
+    assert memory.runtime.state_store.keys() == {memory.own.states.prefix_key}
 
 
 def test_a_plan_predicts_the_size_of_the_state(open_memory, model_named):
@@ -118,6 +121,6 @@ def test_a_plan_predicts_the_size_of_the_state(open_memory, model_named):
     text = " ".join(f"{line} ({n})" for n in range(5) for line in EXAMPLE.read_text().split("\n\n"))
     document = memory.warm(memory.add_text("text", text).id)
     plan = estimate(Settings(model=model_named("gemma3")), document.tokens)
-    store = memory.parts.state_store
+    store = memory.runtime.state_store
     of_windows = sum(len(store.get(key)) for key in window_states(store))
     assert plan.state_bytes["int4"] == pytest.approx(of_windows, rel=0.3)

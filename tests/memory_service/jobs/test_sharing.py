@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 import redis
 
-from indexer.ingest import warming
 from indexer.retrieval.encoders import Embedder
 from memory_service.jobs import claims as claims_module
-from memory_service.jobs import dispatcher as scheduler_module
+from memory_service.jobs import dispatcher as dispatcher_module
 from memory_service.jobs import document_jobs as jobs_module
 from memory_service.jobs.background import Background
 from memory_service.jobs.claims import Claims
-from memory_service.jobs.dispatcher import Scheduler
+from memory_service.jobs.dispatcher import Dispatcher
 from memory_service.jobs.document_jobs import Job, Jobs, Postponed
 from tests.memory_service.conftest import chapters, is_settled, is_warm
 from tests.servers import wait_until
@@ -55,14 +54,14 @@ class HeldJobs:
 
 @pytest.fixture
 def schedule(monkeypatch):
-    monkeypatch.setattr(scheduler_module, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(dispatcher_module, "_POLL_SECONDS", 0.05)
     with ExitStack() as stack:
 
         def start(jobs, claims=None):
-            thread = threading.Thread(target=(scheduler := Scheduler("index", jobs, claims)).run)
+            thread = threading.Thread(target=(dispatcher := Dispatcher("index", jobs, claims)).run)
             thread.start()
             stack.callback(thread.join)
-            stack.callback(scheduler.wake)
+            stack.callback(dispatcher.wake)
             stack.callback(jobs.stopping.set)
             return jobs
 
@@ -74,7 +73,7 @@ def in_background():
     with ExitStack() as stack:
 
         def start(memory):
-            background = Background(memory)
+            background = Background(memory.runtime.new_jobs())
             background.start()
             stack.callback(background.stop)
             return background
@@ -101,7 +100,7 @@ def test_a_job_waits_only_for_those_of_its_size_and_tenants_alternate(schedule):
 
 
 def test_a_document_that_grows_while_it_waits_keeps_no_small_ones_place(schedule, monkeypatch):
-    monkeypatch.setattr(scheduler_module, "_POLL_SECONDS", 10)
+    monkeypatch.setattr(dispatcher_module, "_POLL_SECONDS", 10)
     jobs = schedule(HeldJobs(sizes := {"ada:first": 10, "ada:grown": 10, "ada:note": 10}))
     jobs.wait_for("ada:first")
     sizes["ada:grown"] = 500_000
@@ -110,7 +109,7 @@ def test_a_document_that_grows_while_it_waits_keeps_no_small_ones_place(schedule
 
 
 def test_a_job_that_keeps_failing_holds_up_no_other(schedule, monkeypatch):
-    monkeypatch.setattr(scheduler_module, "_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(dispatcher_module, "_RETRY_SECONDS", 0.2)
     jobs = HeldJobs({"ada:unfit": 10, "ada:note": 10})
     jobs.failing.add("ada:unfit")
     schedule(jobs).wait_for("ada:unfit", "ada:note")
@@ -121,7 +120,7 @@ def test_a_job_that_keeps_failing_holds_up_no_other(schedule, monkeypatch):
 def test_each_job_goes_to_one_worker_and_a_large_one_to_an_idle_worker(
     schedule, new_claims, monkeypatch
 ):
-    monkeypatch.setattr(scheduler_module, "_POLL_SECONDS", 1)
+    monkeypatch.setattr(dispatcher_module, "_POLL_SECONDS", 1)
     sizes = {"ada:large": 500_000, "bo:large": 500_000, "ada:note": 10}
     first = schedule(HeldJobs(sizes), new_claims())
     first.wait_for("ada:large", "ada:note")
@@ -155,7 +154,7 @@ def test_notes_are_ready_before_a_large_document_and_no_window_is_embedded_twice
         embedded.extend(rows)
         if not notes:
             notes.extend((who, who.submit("note", "A note.").id) for who in (ada, ada.of("bo")))
-            wait_until(lambda: len(ada.parts.compute._turns._waiting) == 3, 20)
+            wait_until(lambda: len(ada.runtime.scheduler._shared_turns._waiting) == 3, 20)
         have_come.append(sum(len(row) < 16 for row in embedded))
         return np.ones((len(rows), 8), np.float32)
 
@@ -170,17 +169,17 @@ def test_notes_are_ready_before_a_large_document_and_no_window_is_embedded_twice
 
 def test_a_note_is_warmed_while_another_tenants_large_document_is(open_tiny, in_background):
     ada, notes, was_warm = open_tiny(), [], []
-    bo, build = ada.of("bo"), ada.parts.reader.build
+    bo, build = ada.of("bo"), ada.own.backend.build
     large = ada.add_text("large", chapters(3)).id
 
     def build_with_a_note_waiting(batch):
         if not notes:
             notes.append(bo.add_text("note", "A note.").id)
-            wait_until(lambda: len(warming._turns._waiting) == 2, 20)
+            wait_until(lambda: len(ada.runtime.scheduler._idle_turns._waiting) == 2, 20)
         was_warm.append(is_warm(bo.document(notes[0])))
         return build(batch)
 
-    ada.parts.reader.build = build_with_a_note_waiting
+    ada.own.backend.build = build_with_a_note_waiting
     in_background(ada)
     wait_until(lambda: len(was_warm) > 1 and is_warm(ada.document(large)), 30)
     assert was_warm[:2] == [False, True]
@@ -189,9 +188,9 @@ def test_a_note_is_warmed_while_another_tenants_large_document_is(open_tiny, in_
 def test_warming_that_gives_way_goes_on_where_it_was(open_tiny, monkeypatch):
     monkeypatch.setattr(jobs_module, "_MOST_WARMING_SECONDS", 0)
     memory, built, runs = open_tiny(), Counter(), 0
-    document, jobs = memory.add_text("long", chapters(1)).id, Jobs(memory)
-    build = memory.parts.reader.build
-    memory.parts.reader.build = lambda batch: built.update(batch) or build(batch)
+    document, jobs = memory.add_text("long", chapters(1)).id, memory.runtime.new_jobs()
+    build = memory.own.backend.build
+    memory.own.backend.build = lambda batch: built.update(batch) or build(batch)
     while (due := jobs.due("warm")) and (runs := runs + 1) < 100:
         jobs.run("warm", due[0].name)
     assert is_warm(memory.document(document))
@@ -200,7 +199,7 @@ def test_warming_that_gives_way_goes_on_where_it_was(open_tiny, monkeypatch):
 
 def test_a_job_whose_text_grows_is_due_again_at_its_new_size(open_tiny, monkeypatch):
     memory, longer = open_tiny(), chapters(1)
-    document, jobs = memory.submit("note", "A note.").id, Jobs(memory)
+    document, jobs = memory.submit("note", "A note.").id, memory.runtime.new_jobs()
     (job,), embed = jobs.due("index"), Embedder._embed
     monkeypatch.setattr(
         Embedder, "_embed", lambda *given: memory.submit(None, longer, document) and embed(*given)
@@ -212,13 +211,13 @@ def test_a_job_whose_text_grows_is_due_again_at_its_new_size(open_tiny, monkeypa
 def test_an_added_document_is_indexed_and_warmed_with_no_look_at_the_others(
     open_tiny, in_background, monkeypatch
 ):
-    monkeypatch.setattr(scheduler_module, "_MOST_POLL_SECONDS", 3600)
-    monkeypatch.setattr(scheduler_module, "_POLL_SECONDS", 3600)
+    monkeypatch.setattr(dispatcher_module, "_MOST_POLL_SECONDS", 3600)
+    monkeypatch.setattr(dispatcher_module, "_POLL_SECONDS", 3600)
     memory, listings = open_tiny(), []
     monkeypatch.setattr(jobs_module, "all_records", lambda store: listings.append(store) or [])
     background = in_background(memory)
     for number in range(3):
         document = memory.submit("note", f"Note {number}.").id
-        background.wake(f"{memory.parts.tenant}:{document}")
+        background.wake(f"{memory.tenant()}:{document}")
         wait_until(lambda document=document: is_warm(memory.document(document)), 30)
     assert len(listings) == 2

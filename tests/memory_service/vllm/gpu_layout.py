@@ -13,9 +13,9 @@ from indexer.storage.stores import open_states
 from memory_service.vllm.paged import PagedCache
 from memory_service.vllm.protocol import Save, Stored, Transfer
 from memory_service.vllm.transfers import Move, Transfers
+from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
-from state_engine.model.checkpoint import Checkpoint
 from state_engine.model.geometry import kv_shape
 from state_engine.model.kv_cache import KVCache
 from state_engine.state.window_state import WindowState

@@ -62,7 +62,7 @@ def memory_with(vllm):
     @cache
     def opened(codec):
         memory = stack.enter_context(Memory(**vllm.settings, vllm_url=vllm.url, codec=codec))
-        memory.parts.reader.prepare()
+        memory.own.backend.prepare()
         return memory
 
     with ExitStack() as stack:
@@ -80,19 +80,19 @@ def fresh(count):
     return [f"{secrets.token_hex(3)} {passage}" for passage in PASSAGES[:count]]
 
 
-def read(reader, memory, windows, mode="state", max_tokens=12, watched=(), examples=None):
+def read(backend, memory, windows, mode="state", max_tokens=12, watched=(), examples=None):
     def work():
-        prompt = memory.parts.engine.prompt
-        reading = reader.read(
+        prompt = memory.runtime.engine.prompt
+        reading = backend.load(
             prompt.prefix_with(examples) if examples is not None else prompt.prefix, windows, mode
         )
-        tokens = list(reading.run(prompt.question(QUESTION), max_tokens))
+        tokens = list(reading.generate(prompt.question(QUESTION), max_tokens))
         if watched:
-            weighed = reading.weigh(prompt.question(QUESTION), watched)
+            weighed = reading.score(prompt.question(QUESTION), watched)
             tokens[0] = tokens[0]._replace(watched=weighed)
-        yield Read(reading.mode, reading.loaded, tokens)
+        yield Read(reading.mode, reading.were_stored, tokens)
 
-    (reading,) = reader.schedule(work())
+    (reading,) = backend.run_answer(work())
     return reading
 
 
@@ -103,19 +103,19 @@ def assert_same(first, second):
 
 
 def test_exact_state_gives_what_the_text_gives_and_is_not_computed(memory, vllm):
-    reader, windows = memory.parts.reader, fresh(1)
-    assert reader.build(windows) == [True]
+    backend, windows = memory.own.backend, fresh(1)
+    assert backend.build(windows) == [True]
     before = vllm.computed_tokens()
-    from_state = read(reader, memory, windows)
-    assert vllm.computed_tokens() - before == len(memory.parts.engine.prompt.question(QUESTION))
+    from_state = read(backend, memory, windows)
+    assert vllm.computed_tokens() - before == len(memory.runtime.engine.prompt.question(QUESTION))
     assert (from_state.mode, from_state.loaded) == ("state", [True])
-    assert_same(from_state, read(reader, memory, windows, "prefill"))
+    assert_same(from_state, read(backend, memory, windows, "prefill"))
 
 
 @pytest.mark.parametrize("memory", ["exact", "int4"], indirect=True)
 @pytest.mark.parametrize("order", [1, -1], ids=["vllm writes", "in-process writes"])
 def test_each_engine_reads_what_the_other_wrote(memory, order):
-    writer, other = (memory.parts.reader, memory.parts.local_reader)[::order]
+    writer, other = (memory.own.backend, memory.own.local_backend)[::order]
     windows = fresh(3)
     written, loaded = read(writer, memory, windows), read(other, memory, windows)
     assert (written.loaded, loaded.loaded) == ([False] * 3, [True] * 3)
@@ -124,10 +124,10 @@ def test_each_engine_reads_what_the_other_wrote(memory, order):
 
 @pytest.mark.parametrize("mode", ["state", "prefill"])
 def test_both_engines_read_examples_and_weigh_tokens_alike(memory, mode):
-    parts, windows, examples = memory.parts, fresh(2), [(*fresh(1), "Who?", "Nobody")]
+    windows, examples = fresh(2), [(*fresh(1), "Who?", "Nobody")]
     ours, theirs = (
-        read(reader, memory, windows, mode, watched=[77, 9, 77], examples=examples)
-        for reader in (parts.reader, parts.local_reader)
+        read(backend, memory, windows, mode, watched=[77, 9, 77], examples=examples)
+        for backend in (memory.own.backend, memory.own.local_backend)
     )
     assert_same(ours, theirs)
     assert ours.mode == mode
@@ -135,81 +135,85 @@ def test_both_engines_read_examples_and_weigh_tokens_alike(memory, mode):
 
 
 def test_vllm_writes_the_keys_and_values_that_transformers_computes(memory):
-    parts, (text,) = memory.parts, fresh(1)
-    parts.reader.build([text])
-    saved = parts.states.find(text)
-    expected = parts.engine.capture(parts.states.prefix, parts.engine.prompt.window(text))
+    (text,) = fresh(1)
+    memory.own.backend.build([text])
+    saved = memory.own.states.find(text)
+    expected = memory.runtime.engine.capture(
+        memory.own.states.prefix, memory.runtime.engine.prompt.window(text)
+    )
     assert_close(saved.keys.data, expected.keys.data, atol=2e-3, rtol=1e-3)
     assert_close(saved.values.data, expected.values.data, atol=2e-3, rtol=1e-3)
     assert saved.residual is None
-    assert_close(parts.states.residual(text), expected.residual)
-    assert parts.states.find(text).residual is not None
+    assert_close(memory.own.states.residual(text), expected.residual)
+    assert memory.own.states.find(text).residual is not None
 
 
 @pytest.mark.parametrize("fault", ["evicted", "corrupted"])
 def test_state_lost_just_before_loading_is_computed_again(memory, monkeypatch, fault):
-    parts, windows = memory.parts, fresh(2)
-    key, keep = parts.states.key(windows[1]), parts.reader.keep
+    windows = fresh(2)
+    key, keep = memory.own.states.key(windows[1]), memory.own.backend.store
 
     def keep_and_lose(texts):
         keep(texts)
         if fault == "evicted":
-            parts.state_store.delete([key])
+            memory.runtime.state_store.delete([key])
         else:
-            parts.state_store.put(key, parts.state_store.get(key)[:-4] + b"oops", used=True)
+            memory.runtime.state_store.put(
+                key, memory.runtime.state_store.get(key)[:-4] + b"oops", used=True
+            )
         return [True, True]
 
-    monkeypatch.setattr(parts.reader, "keep", keep_and_lose)
-    reading = read(parts.reader, memory, windows)
+    monkeypatch.setattr(memory.own.backend, "store", keep_and_lose)
+    reading = read(memory.own.backend, memory, windows)
     assert (reading.mode, reading.loaded) == ("state", [True, False])
-    assert_same(reading, read(parts.local_reader, memory, windows))
+    assert_same(reading, read(memory.own.local_backend, memory, windows))
 
 
 @pytest.mark.parametrize("memory", ["int4"], indirect=True)
 def test_joined_state_never_reaches_a_plain_request(memory, vllm):
-    parts, windows = memory.parts, fresh(3)
-    joined, prompt = read(parts.reader, memory, windows), parts.engine.prompt
+    windows = fresh(3)
+    joined, prompt = read(memory.own.backend, memory, windows), memory.runtime.engine.prompt
     tokens = [
         t
         for part in (prompt.prefix, *map(prompt.window, windows), prompt.question(QUESTION))
         for t in part
     ]
-    plain = joined._replace(tokens=list(parts.reader.server.generate(tokens, 12)))
+    plain = joined._replace(tokens=list(memory.own.backend.client.generate(tokens, 12)))
     prefilled = joined._replace(
-        tokens=list(parts.reader.server.generate(tokens, 12, cache_salt="new"))
+        tokens=list(memory.own.backend.client.generate(tokens, 12, cache_salt="new"))
     )
     assert_same(plain, prefilled)
     assert plain.tokens[0].logprob != pytest.approx(joined.tokens[0].logprob, abs=1e-3)
 
 
 def test_concurrent_and_preempted_requests_stay_right(memory, vllm, monkeypatch):
-    server = memory.parts.reader.server
+    server = memory.own.backend.client
     body = server._body
     monkeypatch.setattr(
         server, "_body", lambda *a, **k: body(*a, **k) | {"ignore_eos": True, "stop_token_ids": []}
     )
     groups = [[f"{number} {PASSAGES[2]}", f"{number}{number} {PASSAGES[2]}"] for number in range(8)]
     for windows in groups:
-        memory.parts.reader.keep(windows)
+        memory.own.backend.store(windows)
     before = vllm.metric("num_preemptions_total")
     # All eight start short, and together outgrow the cache.
     long = {"examples": [], "max_tokens": 160 if vllm.settings["model"] == SMALL else 480}
     with ThreadPoolExecutor(8) as pool:
-        together = list(pool.map(lambda w: read(memory.parts.reader, memory, w, **long), groups))
+        together = list(pool.map(lambda w: read(memory.own.backend, memory, w, **long), groups))
     assert vllm.metric("num_preemptions_total") > before
     for windows, reading in zip(groups, together, strict=True):
-        assert_same(reading, read(memory.parts.reader, memory, windows, **long))
+        assert_same(reading, read(memory.own.backend, memory, windows, **long))
 
 
 def test_with_no_room_for_state_it_prefills_and_says_so(vllm):
     with Memory(**vllm.settings, vllm_url=vllm.url, state_budget=0) as memory:
-        assert read(memory.parts.reader, memory, fresh(1)).mode == "prefill"
+        assert read(memory.own.backend, memory, fresh(1)).mode == "prefill"
 
 
 def test_a_mismatch_is_caught_at_start_up(vllm, model_named, tmp_path, monkeypatch):
     def start(**changed):
         with Memory(**vllm.settings | {"vllm_url": vllm.url} | changed) as memory:
-            memory.parts.reader.prepare()
+            memory.own.backend.prepare()
 
     for changed, message in [
         ({"model": model_named("qwen3")}, "serves .* not "),
@@ -235,7 +239,7 @@ def test_weights_load_only_for_a_diagnostic(vllm):
             QUESTION, [document.id], max_tokens=6, kind="fact", windows=2, min_confidence=0
         )
         assert {source.state for source in answer.sources} == {"loaded"}
-        assert "model" not in vars(memory.parts.engine)
+        assert "model" not in vars(memory.runtime.engine)
         assert memory.audit(answer.id).logprob_drift < 5e-3
     with Memory(**vllm.settings) as in_process:
         same = in_process.ask(
@@ -298,7 +302,7 @@ def test_the_second_model_runner_writes_and_reads_state(redis, model_named, monk
         cramped_vllm("gemma3", model_named("gemma3"), redis) as vllm,
         Memory(**vllm.settings, vllm_url=vllm.url, codec="exact") as memory,
     ):
-        memory.parts.reader.prepare()
+        memory.own.backend.prepare()
         for order in (1, -1):
             test_each_engine_reads_what_the_other_wrote(memory, order)
         test_vllm_writes_the_keys_and_values_that_transformers_computes(memory)
@@ -323,8 +327,8 @@ def test_a_family_with_traits_of_its_own_reads_alike_in_both_engines(
         Vllm(*options, more=("--enforce-eager", "--max-model-len", 2048)) as vllm,
         Memory(**settings, vllm_url=vllm.url, codec="exact") as memory,
     ):
-        memory.parts.reader.prepare()
+        memory.own.backend.prepare()
         windows = fresh(3)
-        written = read(memory.parts.reader, memory, windows)
+        written = read(memory.own.backend, memory, windows)
         assert written.mode == "state"
-        assert_same(written, read(memory.parts.local_reader, memory, windows))
+        assert_same(written, read(memory.own.local_backend, memory, windows))

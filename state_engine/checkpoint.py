@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from state_engine.errors import ModelError
-from state_engine.model.hub import download
+from state_engine.hub import download
 
 _SMALL_FILES = ["tokenizer*", "*.json", "*.jinja", "*.txt"]
 _WEIGHTS, _INDEX = "model*.safetensors", "model.safetensors.index.json"
