@@ -8,12 +8,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
-from tests.safety.conftest import chapters
-
 from benchmarks.report import command_line, header, row
 from memory_service import Memory
 from memory_service.jobs.background import Background
 from memory_service.jobs.worker import work
+from tests.memory_service.conftest import chapters
 from tests.servers import RedisServer, wait_until
 
 _NOTES, _MOST_SECONDS = 3, 3600

@@ -36,6 +36,7 @@ class AnswerRecord(BaseModel):
     prefix_tokens: list[int] = []
     windows: list[Window]  # in the order they were laid out
     question: str
+    note: str = ""  # before the question, on where the windows are from
     question_tokens: list[int]
     answer_tokens: list[int]  # with the stop token, if there was one
     logprobs: list[float]

@@ -56,11 +56,11 @@ class Window(BaseModel):
     end: int
     text: str
     context: str = Field(
-        description="What is read before it: headings, date, speaker, table header."
+        description="What is read before it: headings, date, speaker, clause, table header."
     )
     score: float = Field(description="About 1 for a window that answers, -1 for one that doesn't.")
     scores: dict[str, float] = Field(
-        description="By stage: `dense`, `lexical`, `rerank`, and `state` with state routing."
+        description="By stage: `dense`, `lexical`, `rerank`, and at times `name` and `state`."
     )
 
 
@@ -90,6 +90,12 @@ class Citation(BaseModel):
     text: str
     line: int
     page: int | None
+    slide: int | None
+    sheet: str | None
+    row: int | None = Field(description="As the sheet or the CSV file numbers it.")
+    clause: str | None = Field(description="Such as `2.2(a)`.")
+    time: str | None = Field(description="Of a subtitle or a message, as the text gives it.")
+    location: str = Field(description="Those six in words, such as `page 3, clause 2.2`.")
     heading: str | None
     answer_id: str = Field(description="Names the answer, or a list's item, to the diagnostics.")
 

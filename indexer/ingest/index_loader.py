@@ -1,6 +1,7 @@
 """Gives documents' indexes from memory or the store, and rebuilds those that are stale."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from indexer.errors import CorruptData, NotFound, NotReady
 from indexer.ingest.indexing import Indexer
@@ -27,6 +28,9 @@ class IndexLoader:
             cached = cache.get(tenant, record.id)
             if cached is None or cached.edition != _edition(record) or record.status != "ready":
                 cached = self._read(record)
+            if cached.document_index.name != record.name:
+                named = replace(cached.document_index, name=record.name)
+                cached = cached._replace(document_index=named)
             cache.put(tenant, record.id, cached)
             indexes.append(cached.document_index)
             if (needed := needed + cached.document_index.size) > cache.most_bytes:

@@ -65,7 +65,7 @@ class Indexer:
         before, old_keys = self._indexed_before(record)
         was = Cut(before.layout.text, before.layout.spans, record.tokens) if before else None
         outline = Outline(text)
-        cut = cut_text(text, outline.breaks, self._tokenizer.token_starts, window_tokens, was)
+        cut = cut_text(text, outline, self._tokenizer.token_starts, window_tokens, was)
         layout = Layout.of(cut, outline)
         passages = layout.passages()
         keys = [window_key(catalog.tenant, passage) for passage in passages]

@@ -71,6 +71,15 @@ class DocumentIndex(Layout):
     vectors: faiss.Index
     postings: Postings
     size: int  # in memory, in bytes
+    name: str = ""  # the document's at present, which is not stored here
+
+    @property
+    def title(self) -> str:
+        return self.headings[0] or ""
+
+    @property
+    def language(self) -> str:
+        return self.languages[0]
 
     @classmethod
     def unpack(cls, document: str, text: str, blob: bytes) -> Self:

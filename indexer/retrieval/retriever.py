@@ -1,6 +1,6 @@
 """Finds the windows that a query is about: a dense and lexical shortlist, then a reranker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import batched
@@ -12,6 +12,7 @@ from indexer.retrieval.dense import DenseSearch
 from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.encoders import Embedder
 from indexer.retrieval.lexical import bm25
+from indexer.retrieval.names import label_of
 from indexer.text.language import ENGLISH, language_of
 
 _POOL = 48  # windows that each of the two searches puts forward
@@ -26,18 +27,27 @@ class Hit:
     document: str
     window: int
     scores: Mapping[str, float] = field(default_factory=dict, compare=False)  # by stage
+    label: str = field(default="", compare=False)  # a line to read before the window
 
     def scored(self, stage: str, score: float) -> Hit:
         return replace(self, scores={**self.scores, stage: score})
 
     @cached_property
     def passage(self) -> str:
-        return self.index.passage(self.window)
+        return self.label + self.index.passage(self.window)
+
+    @property
+    def context(self) -> str:
+        return self.label + self.index.contexts[self.window]
+
+    def labelled(self) -> Hit:
+        """With its document's name. Such a passage's state must not be stored."""
+        return replace(self, label=f"From {label_of(self.index)}:\n")
 
     @property
     def language(self) -> str:
         """Its document's main one."""
-        return self.index.languages[0]
+        return self.index.language
 
     @property
     def span(self) -> tuple[int, int]:
@@ -70,7 +80,7 @@ class Retriever:
         firsts = np.cumsum([0] + [len(document.spans) for document in documents])
         vector, size = self.embedder.embed_query(query), max(_POOL, count)
         owners, windows = self.dense.nearest(vector, documents, size)
-        languages = {document.languages[0] for document in documents}
+        languages = {document.language for document in documents}
         lexical = bm25(query, [document.postings for document in documents], languages)
         matching = np.flatnonzero(lexical)
         by_words = matching[np.argsort(-lexical[matching], kind="stable")[:size]]
@@ -101,12 +111,18 @@ class Retriever:
         return self.english if all_english else self.multilingual
 
 
-def rerank(reranker: CalibratedReranker, query: str, hits: Sequence[Hit]) -> list[Hit]:
-    """Scores the hits that have no score yet, and gives them all, best first."""
+def rerank(
+    reranker: CalibratedReranker, query: str, hits: Sequence[Hit], mentioned: Collection[str] = ()
+) -> list[Hit]:
+    """Scores the hits that have no score yet, and gives them all, best first.
+
+    Those of the `mentioned` documents are shown to the reranker with the document's name.
+    """
     fresh = sorted((h for h in hits if "rerank" not in h.scores), key=lambda h: len(h.passage))
     scored: dict[Hit, Hit] = {}
     for batch in batched(fresh, _RERANKED_AT_ONCE, strict=False):
-        scores = reranker.relevance(query, [hit.passage for hit in batch])
+        shown = [(hit.labelled() if hit.document in mentioned else hit).passage for hit in batch]
+        scores = reranker.relevance(query, shown)
         scored |= {h: h.scored("rerank", score) for h, score in zip(batch, scores, strict=True)}
     return sorted((scored.get(hit, hit) for hit in hits), key=lambda hit: -hit.scores["rerank"])
 

@@ -1,4 +1,4 @@
-"""The forms that headings, dates and speakers' labels take on a line."""
+"""The forms that headings, dates, speakers' labels and clauses' numbers take on a line."""
 
 import re
 from typing import NamedTuple
@@ -58,6 +58,14 @@ _MARKED = re.compile(r" {0,3}(?P<marks>#{1,6}(?= )|=(?: ?=){0,5}(?= [^=]{1,200} 
 _UNDERLINE = re.compile(rf"\n(={{3,1000}}+|-{{3,1000}}+){_LINE_END}", re.MULTILINE)
 _OVERLINE = re.compile(r"(?<![^\n]\n)^={3,200}+ {0,200}+\n\Z", re.MULTILINE)
 _TITLE = re.compile(r"^(\d++(\.\d++){0,20}+\.? )?[^\W\d][^.;,!?。，！？|\t]{0,58}[\w)]")
+
+# Not "3.5 million", with which a wrapped line may start.
+_DOTTED = r"\d{1,3}+(?:\.\d{1,3}+){1,5}+(?=\.?[ \t]{1,8}+[^\sa-zà-ÿ\d%])"
+DOTTED_NUMBER = re.compile(rf"^[ \t\f]{{0,16}}+{_DOTTED}", re.MULTILINE)
+CLAUSE_NUMBER = re.compile(
+    rf"[ \t\f]{{0,16}}+(?:(?P<number>{_DOTTED}|\d{{1,3}}+(?=[.)][ \t]))"
+    r"|\(?(?P<item>[a-z]|[ivx]{2,5}+|(?<=\()\d\d?)\)[ \t])"
+)
 
 
 class Label(NamedTuple):

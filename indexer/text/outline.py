@@ -1,4 +1,4 @@
-"""What governs a place in a text: its headings, date and speaker, and a table's header."""
+"""What governs a place in a text: its headings, date, speaker, clause and table header."""
 
 import re
 from bisect import bisect
@@ -6,23 +6,17 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from indexer.text.line_patterns import ANY_LABEL, DATED, Label, heading_at, label_at
-
-PAGE_BREAK = "\f"
+from indexer.text.blocks import Blocks
+from indexer.text.line_patterns import ANY_LABEL, DATED, DOTTED_NUMBER, Label, heading_at, label_at
+from indexer.text.locations import LONGEST_CLAUSE, clause_at
 
 _ADJACENT = 200  # characters: a date and a heading this close belong together
 _MOST_TITLES = 160  # characters, so that the context never outweighs the window
 _LONGEST_MESSAGE_WITH_HEADINGS = 8000  # characters
-_MOST_LINES_OF_CODE = 300
 _TURNS_OF_A_REGULAR = 3
-_LEAST_ROWS = 3
-_HEADER_LINES = 4  # of a table: its rule, and the three rows that a header seldom exceeds
-_LONGEST_HEADER = 480  # characters
 # Stored with the window's context, so the passages of an index that lacks it stay as they were.
-_HOLDS_CODE = "(With code)\n"
+_HOLDS_CODE, _HOLDS_ROWS = "(With code)\n", "(With a table)\n"
 
-_LINE = re.compile(r"[^\n\f]+")
-_ROWS = re.compile(r"(?:^\|.*+\n?)++", re.MULTILINE)
 _WRAP = re.compile(
     r"\n(?<=[^\n]{29}[\w,;'’\")]\n)"
     r"(?>(?=[a-zà-ÿ(])|(?<=[^\n]{50}\n)(?=[^\W\d]|[\"“]|\d{1,200}+[^\d.):/-]))"
@@ -44,17 +38,17 @@ def unwrap(text: str) -> str:
 
 
 def passage_of(context: str, text: str) -> str:
-    """A window as every model reads it. One that holds code keeps its lines."""
-    return context + (text if context.startswith(_HOLDS_CODE) else unwrap(text))
+    """A window as every model reads it. Code and tables keep their lines."""
+    keeps_lines = _HOLDS_CODE in context or _HOLDS_ROWS in context
+    return context + (text if keeps_lines else unwrap(text))
 
 
 class Outline:
     def __init__(self, text: str) -> None:
         self._text = text
-        lines, self._code = _lines_and_code(text)
-        self._tables = [
-            rows.span() for rows in _ROWS.finditer(text) if rows[0].count("\n|") + 1 >= _LEAST_ROWS
-        ]
+        self.blocks = Blocks(text)
+        lines = self.blocks.prose_lines
+        self._clause_starts = [each.start() for each in DOTTED_NUMBER.finditer(text)]
         labels = [label_at(text, line.start()) for line in lines]
         self._spoken = Counter(label.name for label in labels if label)
         self._turns = self._speakers_among(labels)
@@ -92,13 +86,19 @@ class Outline:
             turn = self._turns[index - 1]
             if turn.start < start and not (above and above[-1].start >= turn.start):
                 context += f"{turn.text} "
-        begun = bisect(self._code, (end or start, 0))
-        if begun and self._code[begun - 1][1] > start:
+        if self.blocks.has_code(start, end or start + 1):
             return _HOLDS_CODE + context
-        if (opened := _start_of_span_around(self._tables, start)) is not None:
-            above_it = self._text[opened : min(start, opened + _LONGEST_HEADER)]
-            context += "".join(f"{row}\n" for row in above_it.split("\n")[:-1][:_HEADER_LINES])
-        return context
+        if self.blocks.has_bare_rows(start, end or start + 1):
+            context = _HOLDS_ROWS + context
+        header = self.blocks.table_header(start, end or len(self._text))
+        return context + (header or self._clause_number(start))
+
+    def _clause_number(self, start: int) -> str:
+        index = bisect(self._clause_starts, start)
+        if not index or not 0 < start - self._clause_starts[index - 1] < LONGEST_CLAUSE:
+            return ""
+        number = clause_at(self._text, start - 1).partition("(")[0]
+        return f"{number} " if "." in number else ""
 
     def _open_at(self, offset: int) -> tuple[Section, ...]:
         return self._above[bisect(self._sections, offset, key=lambda each: each.start) - 1]
@@ -141,25 +141,3 @@ def _still_open(above: tuple[Section, ...], new: Section) -> list[Section]:
         if date_holds if each.level == DATED else each.level < new.level:
             kept.append(each)
     return kept
-
-
-def _start_of_span_around(spans: list[tuple[int, int]], offset: int) -> int | None:
-    index = bisect(spans, (offset, 0))
-    return spans[index - 1][0] if index and offset < spans[index - 1][1] else None
-
-
-def _lines_and_code(text: str) -> tuple[list[re.Match[str]], list[tuple[int, int]]]:
-    """The lines outside blocks of code, and the spans of those blocks."""
-    lines: list[re.Match[str]] = []
-    blocks = []
-    opened = None  # where in `lines` a block of code began
-    for line in _LINE.finditer(text):
-        lines.append(line)
-        if (line.group().count("```") + line.group().startswith("~~~")) % 2:
-            if opened is None or len(lines) - opened > _MOST_LINES_OF_CODE:
-                opened = len(lines)
-            else:
-                blocks.append((lines[opened - 1].start(), line.end()))
-                del lines[opened:]
-                opened = None
-    return lines, blocks

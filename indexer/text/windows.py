@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexer.text.line_patterns import MONTH
+from indexer.text.blocks import Blocks, Span
+from indexer.text.line_patterns import CLAUSE_NUMBER, MONTH, label_at
 from indexer.text.outline import unwrap
 
 type TokenStarts = Callable[[Sequence[str]], list[list[int]]]
@@ -46,11 +47,6 @@ class Gap(NamedTuple):
     start: int
     end: int
     boundary: Boundary
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
 
 
 def gaps(text: str, start: int, end: int, among: re.Pattern[str] = _GAP) -> Iterator[Gap]:
@@ -98,17 +94,27 @@ def token_offsets(text: str, token_starts: TokenStarts) -> np.ndarray:
 
 
 def cut_windows(
-    text: str, offsets: np.ndarray, max_tokens: int, breaks: Sequence[int] = (), first: int = 0
+    text: str,
+    offsets: np.ndarray,
+    max_tokens: int,
+    breaks: Sequence[int] = (),
+    blocks: Blocks | None = None,
+    first: int = 0,
 ) -> list[Span]:
-    """No window crosses a break."""
+    """No window crosses a break. A block, or else a line of it, is kept whole where it fits."""
+    blocks = blocks or Blocks("")
     return [
         span
         for start, end in pairwise([first, *breaks, len(text)])
-        for span in _cut(text, offsets, max_tokens, start, start + len(text[start:end].rstrip()))
+        for span in _cut(
+            text, offsets, max_tokens, blocks, start, start + len(text[start:end].rstrip())
+        )
     ]
 
 
-def _cut(text: str, offsets: np.ndarray, max_tokens: int, start: int, text_end: int) -> list[Span]:
+def _cut(
+    text: str, offsets: np.ndarray, max_tokens: int, blocks: Blocks, start: int, text_end: int
+) -> list[Span]:
     """Each window repeats the last sentence of the one before, so a fact is never cut in two."""
 
     def moved(position: int, tokens: int) -> int:
@@ -116,9 +122,23 @@ def _cut(text: str, offsets: np.ndarray, max_tokens: int, start: int, text_end: 
         index = max(0, bisect(offsets, position) - 1 + tokens)
         return int(offsets[index]) if index < len(offsets) else len(text)
 
-    def ending_rank(gap: Gap) -> tuple[int, int]:
+    def reach(position: int) -> int:
+        return max(position + 1, moved(position, max_tokens - _SPARE_TOKENS))
+
+    def unit_at(position: int) -> Span | None:
+        """What a cut here would divide: a block that fits a window, or else a line of one."""
+        if not (found := blocks.around(position)):
+            return None
+        unit = found[0] if found[0].end <= reach(found[0].start) else found[1]
+        return unit if unit.start <= position < unit.end else None
+
+    def ending_rank(gap: Gap) -> tuple[bool, int, int]:
+        opens_an_entry = "\n" in text[gap.start : gap.end] and bool(
+            CLAUSE_NUMBER.match(text, gap.end) or label_at(text, gap.end)
+        )
         # Content breaks ties, so that after an edit the cuts soon fall where they did before.
-        return gap.boundary, zlib.crc32(text[max(0, gap.start - 24) : gap.start].encode())
+        by_content = zlib.crc32(text[max(0, gap.start - 24) : gap.start].encode())
+        return opens_an_entry, gap.boundary, by_content
 
     def opening_rank(gap: Gap) -> tuple[int, int]:
         if gap.boundary >= Boundary.SENTENCE:
@@ -128,19 +148,35 @@ def _cut(text: str, offsets: np.ndarray, max_tokens: int, start: int, text_end: 
     def candidates(first: int, last: int) -> Iterable[Gap]:
         return _wide_gaps(text, first, last) or gaps(text, first, last)
 
+    def ending(start: int) -> tuple[int, bool]:
+        """Also gives whether the next window may overlap this one."""
+        limit, own = reach(start), unit_at(start)
+        is_in_a_long_line = own and own.end > reach(own.start)
+        if limit >= (stop := min(own.end, text_end) if own and is_in_a_long_line else text_end):
+            return stop, False
+        endings = candidates(moved(start, max_tokens * 5 // 8), limit)
+        end = max(endings, key=ending_rank, default=Span(limit, limit)).start
+        if is_in_a_long_line or not (divided := unit_at(end)):
+            return end, True
+        return (divided.end, True) if divided.end <= limit else (divided.start, False)
+
+    def opening(start: int, end: int) -> int:
+        earliest = max(start + 1, moved(end, -max_tokens * 3 // 8))
+        openings = candidates(earliest, moved(end, -max_tokens // 16) - 1)
+        chosen = max(openings, key=opening_rank, default=Span(earliest, earliest)).end
+        unit = unit_at(chosen)
+        if not unit or chosen == unit.start or unit.start <= start < end < unit.end:
+            return chosen
+        return min(unit.end, end)
+
     spans: list[Span] = []
     while start < text_end:
         if text[start].isspace():
             start += 1
             continue
-        limit = max(start + 1, moved(start, max_tokens - _SPARE_TOKENS))
-        if limit >= text_end:
-            spans.append(Span(start, text_end))
-            break
-        endings = candidates(moved(start, max_tokens * 5 // 8), limit)
-        end = max(endings, key=ending_rank, default=Span(limit, limit)).start
-        spans.append(Span(start, start + len(text[start:end].rstrip())))
-        earliest = max(start + 1, moved(end, -max_tokens * 3 // 8))
-        openings = candidates(earliest, moved(end, -max_tokens // 16) - 1)
-        start = max(openings, key=opening_rank, default=Span(earliest, earliest)).end
+        end, overlaps = ending(start)
+        window = Span(start, start + len(text[start:end].rstrip()))
+        if not spans or window.end > spans[-1].end or overlaps:  # or else it is only the overlap
+            spans.append(window)
+        start = opening(start, end) if overlaps else end
     return spans

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from indexer.retrieval.lexical import stems
 from indexer.retrieval.retriever import Hit
-from indexer.text.outline import PAGE_BREAK
+from indexer.text.locations import locate
 from indexer.text.windows import sentences
 from memory_service.replies import Citation
 
@@ -41,14 +41,15 @@ class Evidence:
 
         hit, start, end, _ = max(self._sentences, key=likeness)
         text = hit.index.text
+        location = locate(text, start)
         return Citation(
             document=hit.document,
             window=hit.window,
             start=start,
             end=end,
             text=text[start:end],
-            line=text.count("\n", 0, start) + 1,
-            page=text.count(PAGE_BREAK, 0, start) + 1 if PAGE_BREAK in text else None,
+            **location._asdict(),
+            location=str(location),
             heading=hit.index.headings[hit.window],
             answer_id=answer_id,
         )

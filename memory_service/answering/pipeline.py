@@ -4,21 +4,21 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from indexer.errors import Removed
-from indexer.retrieval.calibration import CalibratedReranker
+from indexer.retrieval.names import label_of
 from indexer.retrieval.retriever import Hit
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
-from memory_service.answering.planner import Planner
-from memory_service.answering.reply import Draft, Reply, Run, Stopwatch
+from memory_service.answering.planner import Plan, Planner
+from memory_service.answering.prompts import TASKS, naming
+from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
 from memory_service.answering.verifier import Verifier
 from memory_service.arguments import Query
 from memory_service.backends.local import LocalWindows
-from memory_service.backends.protocol import Backend, LoadedWindows
+from memory_service.backends.protocol import Backend
 from memory_service.records import Steering
 from memory_service.replies import Event, ReadMode, SearchResult
 from state_engine.engine import Engine
@@ -30,12 +30,6 @@ _EXPRESSION_TOKENS = 128
 _SECOND_SEARCH_WINDOWS = 2
 _NEAREST_WINDOWS = 3
 _BETTER = 0.1  # in confidence: other windows move it nearly that much by chance
-
-
-class _Loaded(NamedTuple):
-    hits: list[Hit]  # as they are laid out
-    for_answer: LoadedWindows
-    for_check: LoadedWindows | None
 
 
 class Pipeline:
@@ -85,13 +79,13 @@ class Pipeline:
 
     def _events(self, query: Query, scope: Scope, timed: Stopwatch) -> Generator[Event]:
         with timed("route"):
-            plan = self._planner.plan(query, self.read_mode)
+            plan = self._planner.plan(query, scope.indexes, self.read_mode)
         run = Run(plan, scope, timed)
         reply = Reply(self._engine, self._backend.name, run)
-        if plan.kind == "summary" and scope.window_count > plan.windows:
+        if plan.kind == "summary" and run.window_count > plan.windows:
             yield from reply.declined(self._route(run, plan.question, _NEAREST_WINDOWS).hits)
             return
-        with closing(scope), self._backend.room_for(min(plan.windows, scope.window_count)):
+        with closing(scope), self._backend.room_for(min(plan.windows, run.window_count)):
             yield from self._stages(run, reply)
 
     def _stages(self, run: Run, reply: Reply) -> Generator[Event]:
@@ -104,31 +98,37 @@ class Pipeline:
             draft = self._steered(run, draft, steering)
         yield from reply.answer(draft)
 
-    def _route(
-        self, run: Run, search: str, count: int, reranker: CalibratedReranker | None = None
-    ) -> Ranking:
+    def _route(self, run: Run, search: str, count: int, first: Ranking | None = None) -> Ranking:
+        # The user's words chose the reranker: the model's own may look like another language.
+        reranker = first.reranker if first else None
         kind = None if run.plan.query.windows else run.plan.kind
         with run.timed("route"):
-            ranking = self._router.route(search, run.scope.indexes, count, kind, reranker)
+            ranking = self._router.route(
+                search, run.scope.indexes, count, kind, run.plan.mentions, reranker
+            )
         run.scope.note_routed(ranking.hits)
         return ranking
 
-    def _load(self, run: Run, ranked: list[Hit]) -> _Loaded:
-        plan, hits = run.plan, laid_out(ranked)
+    def _load(self, run: Run, ranked: list[Hit]) -> Loaded:
+        plan = run.plan
+        hits, note, mode = _with_sources_named(plan, run.scope, laid_out(ranked))
+        suffix = TASKS[plan.kind].suffix(
+            self._engine.prompt, plan.question, plan.instructions, note
+        )
         passages = [hit.passage for hit in hits]
         windows = map(self._engine.prompt.window, passages)
-        length = sum(map(len, (plan.prefix, *windows, plan.suffix)))
+        length = sum(map(len, (plan.prefix, *windows, suffix)))
         check_fits(self._engine.config, length + plan.query.max_tokens)
         run.prompt_tokens += length
         with run.timed("load"):
-            for_answer = self._backend.load(plan.prefix, passages, plan.mode)
-            for_check = None if plan.kind == "summary" else self._verifier.load(passages, plan.mode)
+            for_answer = self._backend.load(plan.prefix, passages, mode)
+            for_check = None if plan.kind == "summary" else self._verifier.load(passages, mode)
         run.scope.check_exist(hits)
-        return _Loaded(hits, for_answer, for_check)
+        return Loaded(hits, note, suffix, for_answer, for_check)
 
-    def _read(self, run: Run, loaded: _Loaded, ranking: Ranking) -> Draft:
+    def _read(self, run: Run, loaded: Loaded, ranking: Ranking) -> Draft:
         """Writes the start of the answer. Its first token shares a pass with the check."""
-        plan, (hits, for_answer, for_check) = run.plan, loaded
+        plan, (hits, note, suffix, for_answer, for_check) = run.plan, loaded
         is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
         most = min(_EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.query.max_tokens)
         tokens, relevance, stated = list[Token](), ranking.hits[0].scores["rerank"], 1.0
@@ -136,11 +136,13 @@ class Pipeline:
         def first_token() -> None:
             tokens.append(next(written))
 
-        with closing(for_answer.generate(plan.suffix, most)) as generated:
+        with closing(for_answer.generate(suffix, most)) as generated:
             written = until_result(generated, decode) if is_calculation else generated
             with run.timed("read"):
                 if for_check:
-                    stated = self._verifier.stated(for_check, plan.question, relevance, first_token)
+                    stated = self._verifier.stated(
+                        for_check, plan.question, note, relevance, first_token
+                    )
                 else:
                     first_token()
             with run.timed("answer"):
@@ -149,25 +151,24 @@ class Pipeline:
             h for h, was in zip(hits, for_answer.were_stored, strict=True) if not was
         )
         # With a caller's instructions, a fact may come as prose.
-        is_prose = plan.kind == "fact" and (plan.query.instructions or "").strip()
+        is_prose = plan.kind == "fact" and plan.instructions
         logprobs = [token.logprob for token in tokens]
         signs = Signs.of(stated, logprobs, "explanation" if is_prose else plan.kind)
         has_stopped = is_calculation and awaits_result(decode([token.id for token in tokens]))
-        return Draft(hits, for_answer, tokens, signs, has_stopped)
+        return Draft(loaded, tokens, signs, has_stopped)
 
     def _needs_second_search(self, run: Run, draft: Draft) -> bool:
         plan, signs = run.plan, draft.signs
         # A chain's first answer is often sure, and wrong.
         is_sure = signs.confidence >= UNSURE and signs.is_answerable and not plan.is_chain
-        return not (is_sure or plan.query.windows) and plan.windows < run.scope.window_count
+        return not (is_sure or plan.query.windows) and plan.windows < run.window_count
 
     def _after_second_search(self, run: Run, ranking: Ranking, first: Draft) -> Draft:
         with run.timed("route"):
-            search = self._planner.next_search(run.plan, [hit.passage for hit in first.hits])
+            search = self._planner.next_search(run.plan, [hit.passage for hit in first.loaded.hits])
         if not search:
             return first
-        # The user's words chose the reranker: the model's own may look like another language.
-        ranked = self._route(run, search, 2 * _SECOND_SEARCH_WINDOWS, ranking.reranker).hits
+        ranked = self._route(run, search, 2 * _SECOND_SEARCH_WINDOWS, ranking).hits
         if not (found := [hit for hit in ranked if hit not in ranking.hits]):
             return first
         hits = distinct([*found[:_SECOND_SEARCH_WINDOWS], *ranking.hits], run.plan.windows)
@@ -178,9 +179,23 @@ class Pipeline:
 
     def _steered(self, run: Run, draft: Draft, steering: Steering) -> Draft:
         """Its confidence comes from how likely the model finds those words without the signals."""
-        assert isinstance(draft.loaded, LocalWindows)
+        windows, suffix = draft.loaded.for_answer, draft.loaded.suffix
+        assert isinstance(windows, LocalWindows)
         with run.timed("answer"):
-            tokens = draft.loaded.steered(run.plan.suffix, run.plan.query.max_tokens, steering)
-            logprobs = draft.loaded.logprobs(run.plan.suffix, [token.id for token in tokens])
+            tokens = windows.steered(suffix, run.plan.query.max_tokens, steering)
+            logprobs = windows.logprobs(suffix, [token.id for token in tokens])
         signs = Signs.of(draft.signs.stated, logprobs, "fact")  # one forged token is enough
         return replace(draft, tokens=tokens, signs=signs, awaits_result=False)
+
+
+def _with_sources_named(
+    plan: Plan, scope: Scope, hits: list[Hit]
+) -> tuple[list[Hit], str, ReadMode]:
+    """Gives the windows to load, a note to put before the question, and the read mode."""
+    mentioned = plan.mentions.ids
+    if len(scope.indexes) == 1 and not mentioned:
+        return hits, "", plan.mode
+    # Only a name directly above each window tells several documents apart, and state has none.
+    if len(mentioned.intersection(hit.document for hit in hits)) > 1:
+        return [hit.labelled() for hit in hits], "", "prefill"
+    return hits, naming([label_of(hit.index) for hit in hits]), plan.mode

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from indexer.retrieval.document_index import DocumentIndex
+from indexer.retrieval.names import Mentions, mentions
 from indexer.text.windows import sentences
 from memory_service.answering import prompts
 from memory_service.answering.prompts import LOOK_UP, TASKS, Intent
@@ -23,12 +25,13 @@ class Plan:
 
     query: Query
     question: str  # worded to stand alone
+    instructions: str
+    mentions: Mentions
     kind: Kind
     is_chain: bool  # a fact about something that must be identified first
     windows: int  # the most to read
     mode: ReadMode
     prefix: list[int]  # the tokens before the windows
-    suffix: list[int]  # and those after them
 
 
 class Planner:
@@ -41,21 +44,22 @@ class Planner:
         self._load_examples(prompts.KIND_EXAMPLES)
         self._backend.load(self._prompt.prefix, [], "state")
 
-    def plan(self, query: Query, mode: ReadMode) -> Plan:
+    def plan(self, query: Query, documents: Sequence[DocumentIndex], mode: ReadMode) -> Plan:
         question = self._restated(query.history, query.question)
         intent = query.kind or self.classify(question)
         kind = "fact" if intent == "chain" else intent
-        task, instructions = TASKS[kind], query.instructions and query.instructions.strip()
+        task = TASKS[kind]
         return Plan(
             query=query,
             question=question,
+            instructions=(query.instructions or "").strip(),
+            mentions=mentions(question, documents),
             kind=kind,
             is_chain=intent == "chain",
             windows=query.windows or task.windows,
             # Of joined states, the model sums up only the last.
             mode="prefill" if kind == "summary" else mode,
             prefix=task.prefix(self._prompt),
-            suffix=task.suffix(self._prompt, question, instructions),
         )
 
     def classify(self, question: str) -> Intent:

@@ -43,9 +43,11 @@ class Task(NamedTuple):
         """What comes before the windows."""
         return prompt.prefix_with(self.chats)
 
-    def suffix(self, prompt: Prompt, question: str, instructions: str | None = None) -> list[int]:
+    def suffix(
+        self, prompt: Prompt, question: str, instructions: str | None = None, note: str = ""
+    ) -> list[int]:
         """What comes after them."""
-        asked = prompt.question(self.asking(question, instructions))
+        asked = prompt.question(note + self.asking(question, instructions))
         return asked + prompt.tokenizer.encode(self.lead)
 
 
@@ -227,6 +229,14 @@ _MIXED = sorted(((n + 0.5) / len(qs), q, k) for k, qs in _KINDS.items() for n, q
 KIND_EXAMPLES = "Questions, and the kind of reply that each needs.\n\n" + "".join(
     f"{question} -> {LABELS[kind]}\n" for _, question, kind in _MIXED
 )
+
+
+def naming(labels: Sequence[str]) -> str:
+    """Says where the windows are from, since their stored state must not. One label for each."""
+    last, *others = dict.fromkeys(reversed(labels))
+    if not others:
+        return f"(The text is from {last}.)\n"
+    return f"(The end of the text is from {last}. The rest is from {', '.join(others)}.)\n"
 
 
 def asking_kind(question: str) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from indexer.retrieval.retriever import Hit
 from indexer.text.windows import sentences
@@ -13,6 +13,7 @@ from memory_service.answering.calculator import calculate, result_after
 from memory_service.answering.citations import Evidence
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan
+from memory_service.answering.prompts import TASKS
 from memory_service.answering.router import score_of, window_of
 from memory_service.answering.scope import Scope
 from memory_service.backends.protocol import LoadedWindows
@@ -65,13 +66,26 @@ class Run:
     computed: set[Hit] = field(default_factory=set)  # the windows whose state was not stored
     prompt_tokens: int = 0
 
+    @property
+    def window_count(self) -> int:
+        """Of the documents that are searched."""
+        documents = self.plan.mentions.by_file_name or self.scope.indexes
+        return sum(len(each.spans) for each in documents)
+
+
+class Loaded(NamedTuple):
+    hits: list[Hit]  # as they are laid out
+    note: str  # on where they are from
+    suffix: list[int]  # the tokens that follow them
+    for_answer: LoadedWindows
+    for_check: LoadedWindows | None
+
 
 @dataclass(frozen=True)
 class Draft:
     """The start of an answer, which nobody has seen yet."""
 
-    hits: list[Hit]  # as they are laid out
-    loaded: LoadedWindows
+    loaded: Loaded
     tokens: list[Token]
     signs: Signs
     awaits_result: bool  # it stopped at an expression's "="
@@ -84,7 +98,7 @@ class Reply:
         self._plan, self._query, self._steering = run.plan, run.plan.query, run.plan.query.steering
 
     def answer(self, draft: Draft) -> Generator[Event]:
-        states = {h: "computed" if h in self._run.computed else "loaded" for h in draft.hits}
+        states = {h: "computed" if h in self._run.computed else "loaded" for h in draft.loaded.hits}
         yield Sources(sources=(sources := _sources(states)))
         if not (
             refusal := self._refusal(draft, 0 if self._steering else self._query.min_confidence)
@@ -95,7 +109,7 @@ class Reply:
         calculation = calculate(text) if self._plan.kind == "calculation" and not is_cut else None
         if result := result_after(text) if calculation else "":
             yield Delta(text=result)
-        record = self._record(draft.hits, refusal, draft)
+        record = self._record(draft.loaded.hits, refusal, draft)
         is_forged = self._steering and draft.signs.confidence < UNSURE
         yield self._answer(
             record,
@@ -110,7 +124,7 @@ class Reply:
         )
 
     def declined(self, nearest: list[Hit]) -> Generator[Event]:
-        reason = _TOO_LONG.format(total=self._run.scope.window_count, count=self._plan.windows)
+        reason = _TOO_LONG.format(total=self._run.window_count, count=self._plan.windows)
         refusal = Refusal(cause="too_long", reason=reason)
         yield Sources(sources=(sources := _sources(dict.fromkeys(nearest, "unread"))))
         yield self._answer(self._record(nearest, refusal, None), sources)
@@ -145,8 +159,8 @@ class Reply:
 
         yield from unsent(whole_characters())
         if (room := self._query.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
-            rest = draft.loaded.generate(
-                self._plan.suffix + [each.id for each in draft.tokens], room
+            rest = draft.loaded.for_answer.generate(
+                draft.loaded.suffix + [each.id for each in draft.tokens], room
             )
             with self._run.timed("answer"), closing(rest):
                 for token in rest:
@@ -155,7 +169,7 @@ class Reply:
         yield from unsent(self._text(draft.tokens))
 
     def _citations(self, draft: Draft, record: AnswerRecord) -> list[Citation]:
-        evidence = Evidence(sorted(draft.hits, key=score_of)[::-1], self._plan.question)
+        evidence = Evidence(sorted(draft.loaded.hits, key=score_of)[::-1], self._plan.question)
         kind, text = self._plan.kind, self._text(draft.tokens)
         if kind == "list" and not self._steering:
             lines = lines_of(record.answer_tokens, self._engine.tokenizer)
@@ -169,7 +183,7 @@ class Reply:
     def _answer(self, record: AnswerRecord, sources: list[Source], **written: Any) -> Answer:
         scope, read = self._run.scope, sum(each.state != "unread" for each in sources)
         coverage = Coverage(
-            windows=scope.window_count, examined=read, share=read / scope.window_count
+            windows=self._run.window_count, examined=read, share=read / self._run.window_count
         )
         return Answer(
             id=record.id,
@@ -201,12 +215,15 @@ class Reply:
             state_kind=engine.state_kind,
             codec=engine.codec,
             engine=self._backend_name,
-            read_mode=draft.loaded.mode if draft else plan.mode,
+            read_mode=draft.loaded.for_answer.mode if draft else plan.mode,
             steering=self._steering,
             prefix_tokens=plan.prefix,
             windows=list(map(window_of, hits)),
             question=plan.question,
-            question_tokens=plan.suffix,
+            note=draft.loaded.note if draft else "",
+            question_tokens=draft.loaded.suffix
+            if draft
+            else TASKS[plan.kind].suffix(engine.prompt, plan.question, plan.instructions),
             answer_tokens=[token.id for token in tokens],
             logprobs=[token.logprob for token in tokens],
             signs=draft.signs._asdict() if draft else {},

@@ -1,11 +1,12 @@
 """Route: chooses the windows to read, and the order in which they are laid out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from indexer.retrieval.calibration import CalibratedReranker
 from indexer.retrieval.document_index import DocumentIndex
+from indexer.retrieval.names import NO_MENTIONS, Mentions, mentions
 from indexer.retrieval.retriever import Hit, Retriever, rerank
 from memory_service.replies import Window
 from memory_service.settings import Kind
@@ -16,11 +17,12 @@ type Stage = Callable[[str, Sequence[Hit]], list[Hit]]  # gives the hits with on
 SHORTLIST = 20
 _FAR_BEHIND = 1.25  # in score: such a window seldom has the answer, and it distracts
 _ATTENDED = 4
-_STATE_WEIGHT = 0.3  # beside the reranker's score
+_PLACES, _MOST_WITH_PLACES = 3, 4
+_WEIGHTS = {"rerank": 1, "state": 0.3, "name": 0.25}
 
 
 def score_of(hit: Hit) -> float:
-    return hit.scores.get("rerank", 0) + _STATE_WEIGHT * hit.scores.get("state", 0)
+    return sum(weight * hit.scores.get(stage, 0) for stage, weight in _WEIGHTS.items())
 
 
 def window_of(hit: Hit) -> Window:
@@ -31,7 +33,7 @@ def window_of(hit: Hit) -> Window:
         start=start,
         end=end,
         text=hit.index.text[start:end],
-        context=hit.index.contexts[hit.window],
+        context=hit.context,
         score=score_of(hit),
         scores=dict(hit.scores),
     )
@@ -52,8 +54,9 @@ class Router:
         self._scheduler.run(self._retriever.prepare)
 
     def search(self, query: str, documents: Sequence[DocumentIndex], count: int) -> Ranking:
-        hits, reranker = self._scheduler.run(lambda: self._rank(query, documents, count, None))
-        return Ranking(hits[:count], reranker)
+        named = mentions(query, documents)
+        ranking = self._scheduler.run(lambda: self._rank(query, documents, count, named, None))
+        return ranking._replace(hits=ranking.hits[:count])
 
     def route(
         self,
@@ -61,13 +64,14 @@ class Router:
         documents: Sequence[DocumentIndex],
         count: int,
         kind: Kind | None = None,
+        named: Mentions = NO_MENTIONS,
         reranker: CalibratedReranker | None = None,
     ) -> Ranking:
         """No two windows are alike. With a `kind`, they are those that help such an answer."""
 
         def stages() -> Ranking:
-            ranking = self._rank(query, documents, count, reranker)
-            return Ranking(distinct(_helpful(query, ranking, kind), count), ranking.reranker)
+            ranking = self._rank(query, documents, count, named, reranker)
+            return ranking._replace(hits=distinct(_helpful(query, ranking, kind, named.ids), count))
 
         return self._scheduler.run(stages)
 
@@ -76,33 +80,55 @@ class Router:
         query: str,
         documents: Sequence[DocumentIndex],
         count: int,
+        named: Mentions,
         reranker: CalibratedReranker | None,
     ) -> Ranking:
-        hits = self._retriever.shortlist(query, documents, max(SHORTLIST, count))
+        hits = self._shortlist(query, named.by_file_name or documents, count, named)
         reranker = reranker or self._retriever.reranker_for(query, hits)
-        hits = rerank(reranker, query, hits)
+        hits = rerank(reranker, query, hits, named.ids)
+        if ids := named.ids:
+            hits = [hit.scored("name", float(hit.document in ids)) for hit in hits]
+            hits.sort(key=score_of, reverse=True)
         if self._state_stage and len(best := hits[:_ATTENDED]) > 1:
             attended = sorted(self._state_stage(query, best), key=score_of, reverse=True)
             hits = attended + hits[_ATTENDED:]
         return Ranking(hits, reranker)
 
+    def _shortlist(
+        self, query: str, documents: Sequence[DocumentIndex], count: int, named: Mentions
+    ) -> list[Hit]:
+        """A document that is mentioned has some places, however many others are like it."""
+        hits = self._retriever.shortlist(query, documents, max(SHORTLIST, count))
+        for document in (named.by_words or named.by_file_name)[:_MOST_WITH_PLACES]:
+            if sum(hit.document == document.id for hit in hits) < min(_PLACES, len(document.spans)):
+                hits += self._retriever.shortlist(query, [document], _PLACES)
+        return list(dict.fromkeys(hits))
 
-def _helpful(query: str, ranking: Ranking, kind: Kind | None) -> list[Hit]:
+
+def _helpful(
+    query: str, ranking: Ranking, kind: Kind | None, mentioned: Collection[str]
+) -> list[Hit]:
     first, *others = ranking.hits
+    # A question that mentions several documents compares them, so it needs the best of each.
+    best_of = {hit.document: hit for hit in reversed(others) if hit.document in mentioned}
+    best_of.pop(first.document, None)
+    leading = [first, *sorted(best_of.values(), key=score_of, reverse=True)]
     if kind in ("explanation", "list"):  # some steps or items may go on in the next windows
         scored = {hit: hit for hit in others}
         following = filter(None, [first.next, first.next and first.next.next])
-        after = rerank(ranking.reranker, query, [scored.get(hit, hit) for hit in following])
-        return [first, *after, *others]
+        after = rerank(
+            ranking.reranker, query, [scored.get(hit, hit) for hit in following], mentioned
+        )
+        return [*leading, *after, *others]
     if kind in ("fact", "verdict", "calculation"):
-        return [first, *(hit for hit in others if score_of(hit) > score_of(first) - _FAR_BEHIND)]
-    return ranking.hits
+        return [*leading, *(hit for hit in others if score_of(hit) > score_of(first) - _FAR_BEHIND)]
+    return [*leading, *others]
 
 
 def distinct(hits: Sequence[Hit], count: int) -> list[Hit]:
-    firsts: dict[str, Hit] = {}
-    for hit in hits:
-        firsts.setdefault(hit.passage, hit)
+    firsts: dict[tuple[str, str], Hit] = {}
+    for hit in hits:  # a comparison needs to see that two documents say the same
+        firsts.setdefault((hit.passage, hit.document if hit.scores.get("name") else ""), hit)
     return list(firsts.values())[:count]
 
 

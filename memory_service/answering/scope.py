@@ -33,7 +33,6 @@ class Scope:
         else:
             self._records = {each: catalog.record(each) for each in named}
             self.indexes = loader.load(list(self._records.values()))
-        self.window_count = sum(len(index.spans) for index in self.indexes)
 
     def note_routed(self, hits: Iterable[Hit]) -> None:
         self._routed_to.update(hit.document for hit in hits)

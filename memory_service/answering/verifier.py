@@ -36,16 +36,21 @@ class Verifier:
         return self._backend.load(self._prefix, passages, mode)
 
     def stated(
-        self, loaded: LoadedWindows, question: str, relevance: float, meanwhile: Meanwhile
+        self,
+        loaded: LoadedWindows,
+        question: str,
+        note: str,
+        relevance: float,
+        meanwhile: Meanwhile,
     ) -> float:
         """About 1 where the windows answer the question, and -1 where they do not."""
-        refusal = self._refusal_logprob(loaded, question, meanwhile)
+        refusal = self._refusal_logprob(loaded, question, note, meanwhile)
         return self._scale.stated(refusal, relevance)
 
     def _refusal_logprob(
-        self, loaded: LoadedWindows, question: str, meanwhile: Meanwhile = tuple
+        self, loaded: LoadedWindows, question: str, note: str = "", meanwhile: Meanwhile = tuple
     ) -> float:
-        asked = CHECK.suffix(self._engine.prompt, question)
+        asked = CHECK.suffix(self._engine.prompt, question, note=note)
         return loaded.score(asked, [self._refusing], meanwhile)[0]
 
     @cached_property

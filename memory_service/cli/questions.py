@@ -58,7 +58,7 @@ def _show_answer(memory: Service, events: Iterable["Event"]) -> "Answer":
     states = {(source.document, source.window): source.state for source in answer.sources}
     for cited in {(each.document, each.start): each for each in answer.citations}.values():
         line = f"line {cited.line} (state {states[cited.document, cited.window]})"
-        _show_passage(memory, cited, cited.heading, cited.page and f"page {cited.page}", line)
+        _show_passage(memory, cited, cited.heading, cited.location, line)
     for source in answer.sources[:_NEAREST] if not answer.citations else ():
         _show_window(memory, source, f"state {source.state}" if answer.found else "nearest")
     return answer

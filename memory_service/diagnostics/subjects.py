@@ -73,7 +73,7 @@ class Subjects:
         prompt, record = self._engine.prompt, self._record(target.answer_id)
         check = {
             "prefix_tokens": CHECK.prefix(prompt),
-            "question_tokens": CHECK.suffix(prompt, record.question),
+            "question_tokens": CHECK.suffix(prompt, record.question, note=record.note),
             "answer_tokens": [],
         }
         subject = self._replayed(record.model_copy(update=check))

@@ -100,7 +100,7 @@ def test_chat_markers_in_text_stay_text(engine):
 def test_int8_is_right_on_a_processor_without_vnni():
     script = """
 import torch
-from state_engine import linear
+from state_engine.int8 import linear
 linear.cpu_has = lambda *_: False
 weight, bias, x = torch.randn(96, 512), torch.randn(96), torch.randn(9, 512)
 x[:, 7] *= 40

@@ -13,7 +13,7 @@ export const windowName = (source) => [
 
 /** Shows up to `around` characters of the window on each side. */
 export function citationView(citation, sources, around, action) {
-  const { document, window, start, end, text, line, page, heading } = citation;
+  const { document, window, start, end, text, line, location, heading } = citation;
   const source = sources.find((each) => each.document === document && each.window === window);
   // Offsets count code points, and a sentence can reach beyond either end of its window.
   const characters = Array.from(source?.text ?? "");
@@ -22,7 +22,7 @@ export function citationView(citation, sources, around, action) {
   const place = dotted(
     el("bdi.name", nameOf(document)),
     heading && el("bdi", heading),
-    page && `page ${page}`,
+    location && el("bdi", location),
     `line ${line}`,
   );
   return el(

@@ -1,0 +1,35 @@
+import pytest
+
+from indexer.parsers.markdown import sheet_heading, slide_heading, table
+from indexer.text.locations import locate
+
+SHEET = "\n".join(table([["part"], ["bolt"], ["nut"], ["hook"], ["HERE"]], [3, 4, 5, 9, 10]))
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("One.\n\fTwo.\n\fHERE", "page 3"),
+        (
+            f"{slide_heading(1, '')}\n\nA.\n\n{slide_heading(7, 'Cost')}\n\n## Notes\n\nHERE",
+            "slide 7",
+        ),
+        (f"{slide_heading(1, 'HERE')}\n\nA.", "slide 1"),
+        (
+            f"{sheet_heading('Old')}\n\n{sheet_heading('Stock 2')}\n\n{SHEET}\n",
+            "sheet Stock 2, row 10",
+        ),
+        (SHEET.replace("HERE", "pin").replace("nut", "HERE"), "row 5"),
+        (SHEET.replace("HERE", "pin") + "\n\nHERE", ""),
+        ("2.1 The rent.\n\n2.2 The owner mends\nthe boiler. HERE", "clause 2.2"),
+        ("2.2. The owner must:\n\n(a) mend;\n\n(b) paint HERE", "clause 2.2(b)"),
+        ("2.2 The owner mends it.\n\nSigned HERE", ""),
+        ("1. Open it.\n2. Close it HERE", "item 2"),
+        ("It cost\n3.5 million HERE", ""),
+        ("[00:01:02] Hello.\n[01:04:09] It is\nHERE", "01:04:09"),
+        ("[2024-03-04 10:42] Ines: Look HERE", "2024-03-04 10:42"),
+        ("Only HERE", ""),
+    ],
+)
+def test_a_place_is_named_as_a_person_would_look_for_it(text, place):
+    assert str(locate(text, text.index("HERE"))) == place
