@@ -42,7 +42,7 @@ WindowCount = Annotated[int, Field(ge=1, le=100)]
 
 
 @dataclass(frozen=True)
-class Query:
+class AnswerRequest:
     """What a caller asks for."""
 
     question: str

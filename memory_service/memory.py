@@ -11,8 +11,10 @@ from indexer.ingest import importing
 from indexer.parsers import Extracted, read_file
 from indexer.progress import Progress, silent
 from indexer.storage import archive
+from indexer.storage.catalog import DocumentRecord
 from interp.results import Ablation, Depth, Lens, Removal, Swap, Transplant
 from memory_service.arguments import (
+    AnswerRequest,
     Confidence,
     Documents,
     History,
@@ -23,7 +25,6 @@ from memory_service.arguments import (
     Name,
     Pairs,
     Passage,
-    Query,
     Question,
     SignalDigits,
     Target,
@@ -64,7 +65,7 @@ class Memory(BaseMemory):
         self.runtime = Runtime(Settings(**settings))
         self.own = self.runtime.of(self.runtime.settings.tenant)
         if create:
-            self.runtime.create_store()
+            self.create_store()
 
     def close(self) -> None:
         self.runtime.close()
@@ -116,7 +117,7 @@ class Memory(BaseMemory):
         if signals is None and (layer is not None or model is not None):
             raise InvalidInput("'layer' and 'model' describe signals, and none were given.")
         steering = None if signals is None else self.own.diagnostics.steering(signals, layer, model)
-        query = Query(
+        request = AnswerRequest(
             question,
             documents,
             max_tokens,
@@ -127,7 +128,7 @@ class Memory(BaseMemory):
             windows,
             steering,
         )
-        return (self.own.steering_pipeline if steering else self.own.pipeline).answer(query)
+        return (self.own.steering_pipeline if steering else self.own.pipeline).answer(request)
 
     ask = whole_answer(ask_stream)
 
@@ -180,6 +181,10 @@ class Memory(BaseMemory):
     def documents(self) -> list[Document]:
         return self.own.library.documents()
 
+    def records(self) -> list[DocumentRecord]:
+        """As `documents`, but faster, since it does not look at their state."""
+        return self.own.catalog.records()
+
     @checked
     def document(self, document: Id) -> Document:
         return self.own.library.document(document)
@@ -222,10 +227,13 @@ class Memory(BaseMemory):
         self.runtime.engine  # noqa: B018 (a model that cannot be used must leave no document behind)
         if document is not None:
             return self.own.library.replace(document, name, parsed)
-        self.runtime.create_store()
+        self.create_store()
         return self.own.library.add(name or "untitled", parsed, origin, keep_name)
 
     # The store
+
+    def create_store(self) -> None:
+        self.runtime.create_store()
 
     def write_export(self, file: IO[bytes]) -> list[str]:
         """Gives the ids of the documents of which something is damaged, and left out."""
@@ -234,7 +242,7 @@ class Memory(BaseMemory):
     def import_(self, path: str | Path, progress: Progress = silent) -> list[str]:
         """Adds and indexes the documents of an export. Gives their ids."""
         with archive.opened(Path(path).expanduser()) as (entries, read_text):
-            self.runtime.create_store()
+            self.create_store()
             ids = importing.import_(self.own.catalog, entries, read_text)
         return [self.own.indexer.index(each, progress).id for each in ids]
 

@@ -24,8 +24,6 @@ from state_engine.locks import ElasticSemaphore, FairLock
 from state_engine.model.attention import Taps
 from state_engine.model.decoding import Decoding, Token, advance
 
-type Meanwhile = Callable[[], object]
-
 ANSWERS_AT_ONCE = 8  # each holds a cache in memory
 _MOST_TOKENS_IN_A_SHARED_PASS = 512  # a longer prompt gains nothing by a batch, and could sink it
 _MOST_WINDOWS_BESIDE_OTHERS = 8
@@ -51,15 +49,19 @@ class Scheduler:
         with self.busy():
             return self._submit(job).result()
 
-    def decode(
-        self, decoding: Decoding, taps: Taps | None = None, meanwhile: Meanwhile = tuple
-    ) -> list[Token]:
-        """Runs one pass. It may share that with the first one that `meanwhile` asks for."""
+    def decode(self, decoding: Decoding, taps: Taps | None = None) -> list[Token]:
+        """Runs one pass."""
+        with self.queued(decoding, taps) as result:
+            return result()
+
+    def queued(
+        self, decoding: Decoding, taps: Taps | None = None
+    ) -> AbstractContextManager[Callable[[], list[Token]]]:
+        """Gives what waits for that pass. Until then it joins any other pass that is run."""
         check_not_cancelled()
         if taps or len(decoding.pending) > _MOST_TOKENS_IN_A_SHARED_PASS:
-            meanwhile()
-            return self.run(lambda: advance([decoding], taps)[0])
-        return self._passes(decoding, meanwhile)
+            return nullcontext(lambda: self.run(lambda: advance([decoding], taps)[0]))
+        return self._passes.queued(decoding)
 
     def run_answer[T](self, events: Generator[T, None, None]) -> Generator[T, None, None]:
         """Makes the events on a thread of their own, once the device has room for one more answer.
@@ -157,23 +159,27 @@ class Batcher[T, R]:
         self._next = _Batch[T, R]()
         self._expected, self._expected_by = 0, 0.0
 
-    def __call__(self, item: T, meanwhile: Meanwhile = tuple) -> R:
-        """The item waits while `meanwhile` runs, and shares the first call that comes of that."""
+    @contextmanager
+    def queued(self, item: T) -> Iterator[Callable[[], R]]:
+        """Gives what waits for the item's result, and starts the call if nobody else has."""
         with self._arrived:
             batch, ticket = self._next, object()
             batch.items[ticket] = item
             self._arrived.notify()
-        try:
-            meanwhile()
+
+        def result() -> R:
             with self._arrived:
                 if not batch.results:
                     # In no caller's context: one that leaves must not cancel the others.
                     batch.results = Context().run(self._submit, self._serve_all)
             return batch.results.result()[ticket]
+
+        try:
+            yield result
         finally:
             with self._arrived:
                 batch.items.pop(ticket, None)
-            del batch  # or an error's traceback would hold every item in a cycle
+            batch = _Batch()  # or an error's traceback would hold every item in a cycle
 
     def _serve_all(self) -> dict[object, R]:
         with self._arrived:

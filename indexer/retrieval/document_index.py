@@ -4,6 +4,7 @@ import json
 import sys
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import faiss
@@ -13,6 +14,7 @@ import safetensors.numpy
 from indexer.retrieval.lexical import Postings
 from indexer.text.edits import Cut
 from indexer.text.language import languages_of
+from indexer.text.locations import title_of
 from indexer.text.outline import Outline, passage_of
 
 
@@ -73,9 +75,9 @@ class DocumentIndex(Layout):
     size: int  # in memory, in bytes
     name: str = ""  # the document's at present, which is not stored here
 
-    @property
+    @cached_property
     def title(self) -> str:
-        return self.headings[0] or ""
+        return title_of(self.text)
 
     @property
     def language(self) -> str:

@@ -14,17 +14,21 @@ from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.lexical import stems
 
 _LEAST_SHARE = 0.6  # of a name's words, the rarer counting for more
+_LEAST_BYTES = 3  # or "a.txt" would be mentioned by most questions
 _MOST_MENTIONED = 4  # a phrase that fits more than these singles nothing out
 _LONGEST_NAME = 100  # characters
 
 
 class Mentions(NamedTuple):
-    by_file_name: list[DocumentIndex]  # spelt out, as in "lease.pdf"
-    by_words: list[DocumentIndex]  # as in "the Tarn lease"
+    named: list[DocumentIndex]  # as in "lease.pdf", or in "the Tarn lease"
+    searched: list[DocumentIndex]  # where a file's name is spelt out; otherwise none, for all
 
     @property
     def ids(self) -> frozenset[str]:
-        return frozenset(each.id for each in (*self.by_file_name, *self.by_words))
+        return frozenset(each.id for each in self.named)
+
+    def alone(self) -> Mentions:
+        return Mentions(self.named, self.named)
 
 
 NO_MENTIONS = Mentions([], [])
@@ -37,18 +41,22 @@ def label_of(document: DocumentIndex) -> str:
 
 
 def mentions(query: str, documents: Sequence[DocumentIndex]) -> Mentions:
-    folded = _folded(query)
-    spelt = {each.name for each in documents if _is_spelt_out(each.name, folded)}
-    # "new lease.pdf" does not also mean "lease.pdf".
-    rest = dict.fromkeys(spelt, folded)
-    for name in spelt:
-        for longer in spelt - {name}:
-            if _folded(name) in (whole := _folded(longer)) != _folded(name):
-                rest[name] = rest[name].replace(whole, " ")
-    by_file_name = [e for e in documents if e.name in spelt and _is_spelt_out(e.name, rest[e.name])]
-    if by_file_name or len(documents) == 1:
-        return Mentions(by_file_name, [])
-    return Mentions([], _mentioned_by_words(query, documents))
+    rest, spelt = _folded(query), list[str]()
+    names = {_folded(each.name) for each in documents if _has_an_extension(each.name)}
+    # The longest first: "new lease.pdf" does not also mean "lease.pdf".
+    for name in sorted((name for name in names if name in rest), key=len, reverse=True):
+        if (without := _without(name, rest)) != rest:
+            rest, spelt = without, [*spelt, name]
+    by_words = _mentioned_by_words(rest, documents) if len(documents) > 1 else []
+    if not spelt:
+        return Mentions(by_words, [])
+    ids = {each.id for each in by_words}
+    named = [each for each in documents if _folded(each.name) in spelt or each.id in ids]
+    # Another document may be the one that says what that file is for.
+    written = {each.name.rpartition("/")[2] for each in named if _folded(each.name) in spelt}
+    ids.update(each.id for each in named)
+    searched = [e for e in documents if e.id in ids or any(name in e.text for name in written)]
+    return Mentions(named, searched)
 
 
 def _mentioned_by_words(query: str, documents: Sequence[DocumentIndex]) -> list[DocumentIndex]:
@@ -61,7 +69,8 @@ def _mentioned_by_words(query: str, documents: Sequence[DocumentIndex]) -> list[
 
     def is_mentioned(words: frozenset[str], language: str) -> bool:
         shared = words & asked[language]
-        return bool(shared) and rarity(shared) >= _LEAST_SHARE * rarity(words)
+        is_telling = len("".join(shared).encode()) >= _LEAST_BYTES
+        return is_telling and rarity(shared) >= _LEAST_SHARE * rarity(words)
 
     found = [
         document
@@ -82,13 +91,13 @@ def _has_an_extension(name: str) -> bool:
     return bool(stem) and extension.isalnum() and not extension.isdigit()
 
 
-def _is_spelt_out(name: str, query: str) -> bool:
-    if not _has_an_extension(name):
-        return False
-    before, found, after = query.partition(_folded(name))
-    while found and (_is_of_a_name(before[-1:]) or _is_of_a_name(after[:1])):
-        before, found, after = after.partition(found)
-    return bool(found)
+def _without(name: str, query: str) -> str:
+    """Takes the name out wherever it is not part of a longer one."""
+    kept, *pieces = query.split(name)
+    for after in pieces:
+        is_inside = _is_of_a_name(kept[-1:]) or _is_of_a_name(after[:1])
+        kept += (name if is_inside else " ") + after
+    return kept
 
 
 def _is_of_a_name(character: str) -> bool:

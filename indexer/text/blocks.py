@@ -1,8 +1,9 @@
 """Finds a text's blocks of code and its tables, whose lines must stay as they are."""
 
 import re
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 _LEAST_ROWS = 3
@@ -27,14 +28,20 @@ class Blocks:
         self._text = text
         self.prose_lines, self._code = _lines_and_code(text)
         self._tables = list(_tables(self.prose_lines))
+        # One line can be thousands of windows long, and they ask about it in turn.
+        self._line = Span(-1, -1)
+        self._header = lru_cache(1)(partial(_header, text))
+        self._cell_edges = lru_cache(1)(partial(_cell_edges, text))
 
     def around(self, offset: int) -> tuple[Span, Span] | None:
         """The block that has the character at that offset, and the line of it."""
         if not (block := _around(self._code, offset) or _around(self._tables, offset)):
             return None
-        start = max(block.start, self._text.rfind("\n", block.start, offset) + 1)
-        end = self._text.find("\n", offset, block.end)
-        return block, Span(start, block.end if end < 0 else end)
+        if not self._line.start <= offset <= self._line.end:
+            start = max(block.start, self._text.rfind("\n", block.start, offset) + 1)
+            end = self._text.find("\n", offset, block.end)
+            self._line = Span(start, block.end if end < 0 else end)
+        return block, self._line
 
     def has_code(self, start: int, end: int) -> bool:
         return _overlaps(self._code, start, end)
@@ -49,35 +56,36 @@ class Blocks:
         text = self._text
         if not (table := _around(self._tables, start)) or not (found := self.around(start)):
             return ""
-        row, first_end = found[1], text.index("\n", table.start)
+        row, (header, names) = found[1], self._header(table.start)
         if row.start == table.start:
             return ""
         if end <= row.end and not (start <= row.start + 1 and end == row.end):
-            return _for_part_of_a_row(text[table.start : first_end], text, row, Span(start, end))
-        header = text[table.start : first_end]
-        if all(map(str.strip, _cells(header)[1:-1])):  # it names every column
+            return self._for_part_of_a_row(names, row, Span(start, end))
+        if all(map(str.strip, names[1:-1])):  # it names every column
             return f"{header[:_LONGEST_HEADER]}\n"
         above = text[table.start : min(start, table.start + _LONGEST_HEADER_OF_SEVERAL_ROWS)]
         rows = above.split("\n")[:-1][:_HEADER_LINES] or [header[:_LONGEST_HEADER]]
         return "".join(f"{each}\n" for each in rows)
 
-
-def _for_part_of_a_row(header: str, text: str, row: Span, window: Span) -> str:
-    """The names of the window's columns alone, and the first cell, which says what row it is."""
-    names = _cells(header)
-    own = 1 if header.startswith("|") else 0
-    first = len(_CELL_EDGE.findall(text, row.start, window.start))
-    last = first + len(_CELL_EDGE.findall(text, *window))
-    if first <= own:
-        return "|".join(names[: last + 1])[:_LONGEST_HEADER] + "\n"
-    first += text[window.start] == "|"
-    row_name = _cells(text[row.start : row.start + _LONGEST_ROW_NAME])[: own + 1]
-    shown = "|".join([*names[: own + 1], *names[first : last + 1]])[:_LONGEST_HEADER]
-    return f"{shown}\n{'|'.join(row_name)}{'' if text[window.start] == '|' else '| '}"
+    def _for_part_of_a_row(self, names: list[str], row: Span, window: Span) -> str:
+        """The names of the window's columns alone, and the first cell, which names the row."""
+        text, own = self._text, 0 if names[0] else 1
+        first, last = (bisect_left(self._cell_edges(row), each) for each in window)
+        if first <= own:
+            return "|".join(names[: last + 1])[:_LONGEST_HEADER] + "\n"
+        starts_a_cell = text[window.start] == "|"
+        row_name = _CELL_EDGE.split(text[row.start : row.start + _LONGEST_ROW_NAME])[: own + 1]
+        shown = "|".join([*names[: own + 1], *names[first + starts_a_cell : last + 1]])
+        return f"{shown[:_LONGEST_HEADER]}\n{'|'.join(row_name)}{'' if starts_a_cell else '| '}"
 
 
-def _cells(row: str) -> list[str]:
-    return _CELL_EDGE.split(row)
+def _header(text: str, start: int) -> tuple[str, list[str]]:
+    line = text[start : text.index("\n", start)]
+    return line, _CELL_EDGE.split(line)
+
+
+def _cell_edges(text: str, row: Span) -> list[int]:
+    return [edge.start() for edge in _CELL_EDGE.finditer(text, *row)]
 
 
 def _last_begun(spans: list[Span], before: int) -> Span | None:
@@ -117,32 +125,37 @@ def _lines_and_code(text: str) -> tuple[list[re.Match[str]], list[Span]]:
     """
     lines: list[re.Match[str]] = []
     blocks = []
-    fence, opened, opened_alone = (
-        "",
-        0,
-        False,
-    )  # of the open block; `opened` is its place in `lines`
+    fence, language, depth = "", "", 0  # of the open block
+    opened, opened_alone = 0, False  # where in `lines` it began, and whether on a line of its own
     for line in _LINE.finditer(text):
         lines.append(line)
         if "```" not in line[0] and "~~~" not in line[0]:
             continue
         alone = _FENCE.match(line[0])
-        if not (alone or line[0].count("```") % 2):
+        mark, named = (alone["fence"], alone["info"].strip()) if alone else ("```", "")
+        if not (alone or line[0].count("```") % 2) or not mark.startswith(fence):
             continue
-        mark = alone["fence"] if alone else "```"
-        if fence and (
-            not mark.startswith(fence) or (opened_alone and not alone and _is_code(line))
+        if (
+            _is_code(line)
+            if fence and opened_alone and not alone
+            else _is_an_underline(line, fence)
         ):
             continue
         is_near = len(lines) - opened <= _MOST_LINES_AFTER_A_STRAY_FENCE
-        names_a_language = alone and alone["info"].strip().isalnum()
-        if fence and not names_a_language and (is_near or (alone and opened_alone)):
+        if fence and language in ("md", "markdown") and (named or depth):
+            depth += 1 if named else -1  # an example of Markdown has blocks of its own
+        elif fence and not named.isalnum() and (is_near or (alone and opened_alone)):
             blocks.append(Span(lines[opened].start(), line.end()))
             del lines[opened:]
             fence = ""
         else:
-            fence, opened, opened_alone = mark, len(lines) - 1, bool(alone)
+            fence, language, opened, opened_alone = mark, named, len(lines) - 1, bool(alone)
     return lines, blocks
+
+
+def _is_an_underline(line: re.Match[str], open_fence: str) -> bool:
+    before = line.string[max(0, line.start() - 2) : line.start()]
+    return not (open_fence or line[0].strip("~ ")) and bool(before.strip())
 
 
 def _is_code(line: re.Match[str]) -> bool:

@@ -59,11 +59,14 @@ _UNDERLINE = re.compile(rf"\n(={{3,1000}}+|-{{3,1000}}+){_LINE_END}", re.MULTILI
 _OVERLINE = re.compile(r"(?<![^\n]\n)^={3,200}+ {0,200}+\n\Z", re.MULTILINE)
 _TITLE = re.compile(r"^(\d++(\.\d++){0,20}+\.? )?[^\W\d][^.;,!?。，！？|\t]{0,58}[\w)]")
 
-# Not "3.5 million", with which a wrapped line may start.
-_DOTTED = r"\d{1,3}+(?:\.\d{1,3}+){1,5}+(?=\.?[ \t]{1,8}+[^\sa-zà-ÿ\d%])"
+# Not "3.5 million", "3.5 GHz" or "12.03.24", with which a line may also start.
+_DOTTED = (
+    r"(?!\d\d?\.\d\d\.\d\d\b)\d{1,3}+(?:\.\d{1,3}+){1,5}+"
+    r"(?=\.?[ \t]{1,8}+(?![A-Z]{2}[a-z]?\b|[A-Z][a-z][A-Z])[^\sa-zà-ÿ\d%])"
+)
 DOTTED_NUMBER = re.compile(rf"^[ \t\f]{{0,16}}+{_DOTTED}", re.MULTILINE)
 CLAUSE_NUMBER = re.compile(
-    rf"[ \t\f]{{0,16}}+(?:(?P<number>{_DOTTED}|\d{{1,3}}+(?=[.)][ \t]))"
+    rf"[ \t\f]{{0,16}}+(?:(?P<number>{_DOTTED}|\d{{1,3}}+(?=[.)][ \t](?!(?i:{MONTH}) \d)))"
     r"|\(?(?P<item>[a-z]|[ivx]{2,5}+|(?<=\()\d\d?)\)[ \t])"
 )
 

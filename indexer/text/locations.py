@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from indexer.text.line_patterns import CLAUSE_NUMBER
+from indexer.text.line_patterns import CLAUSE_NUMBER, heading_at
 
 PAGE_BREAK = "\f"
 LONGEST_CLAUSE = 4000  # characters, and that of a message too
 
+_FIRST_LINE = re.compile(r"\S[^\n\f]*+")
 _SLIDE = re.compile(r"# Slide (\d{1,6}+)(?=:|\n|\Z)")
 _SHEET = re.compile(r"# Sheet: ([^\n]{1,200}+)")
 _ROW_MARK = "| (row "
 _ROW = re.compile(r"\| \(row (\d{1,9}+)\)(?=\n|\Z)")
-_TIME = re.compile(r"\[?((?:[-\d/.]{6,10}+,? )?\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?)(?:\]| - )")
+_TIME = re.compile(
+    r"\[?((?:[-\d/.]{6,10}+,? )?\d\d?:\d\d(?::\d\d)?(?:\s?[APap]\.?\s?[Mm]\.?)?)(?:\]| - )"
+)
 
 
 class Location(NamedTuple):
@@ -34,7 +37,7 @@ class Location(NamedTuple):
 
 
 def locate(text: str, offset: int) -> Location:
-    title = text.rfind("\n# ", 0, offset + 2) + 1
+    title = _top_heading_above(text, offset)
     slide, sheet = _SLIDE.match(text, title), _SHEET.match(text, title)
     return Location(
         line=text.count("\n", 0, offset) + 1,
@@ -45,6 +48,22 @@ def locate(text: str, offset: int) -> Location:
         clause=clause_at(text, offset) or None,
         time=_time_at(text, offset),
     )
+
+
+def title_of(text: str) -> str:
+    """The heading that the text starts with, if it has one. A sheet's name is no title."""
+    line = _FIRST_LINE.search(text, 0, 1000)
+    if not line or _SHEET.match(line[0]) or not (heading := heading_at(text, line)):
+        return ""
+    slide = _SLIDE.match(line[0])
+    return line[0][slide.end() + 1 :].strip() if slide else heading[1]
+
+
+def _top_heading_above(text: str, offset: int) -> int:
+    """Of a slide or a sheet, unless a later heading ends that. A comment in code is no heading."""
+    start = max(text.rfind(f"\n# {kind}", 0, offset + 8) for kind in ("Slide ", "Sheet:")) + 1
+    prose = text[start : offset + 2].split("```")[::2]
+    return len(text) if any("\n# " in part for part in prose) else start
 
 
 def clause_at(text: str, offset: int) -> str:
@@ -64,7 +83,7 @@ def _time_at(text: str, offset: int) -> str | None:
     for line in _lines_upwards(text, offset):
         if found := _TIME.match(line):
             return found[1]
-        if line.startswith("#") or not line.strip():
+        if line.startswith("#"):
             break
     return None
 

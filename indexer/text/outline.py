@@ -87,8 +87,8 @@ class Outline:
             if turn.start < start and not (above and above[-1].start >= turn.start):
                 context += f"{turn.text} "
         if self.blocks.has_code(start, end or start + 1):
-            return _HOLDS_CODE + context
-        if self.blocks.has_bare_rows(start, end or start + 1):
+            context = _HOLDS_CODE + context
+        elif self.blocks.has_bare_rows(start, end or start + 1):
             context = _HOLDS_ROWS + context
         header = self.blocks.table_header(start, end or len(self._text))
         return context + (header or self._clause_number(start))

@@ -1,7 +1,7 @@
 """Route → load → read → answer."""
 
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,13 +16,12 @@ from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
 from memory_service.answering.verifier import Verifier
-from memory_service.arguments import Query
+from memory_service.arguments import AnswerRequest
 from memory_service.backends.local import LocalWindows
-from memory_service.backends.protocol import Backend
+from memory_service.backends.protocol import Backend, Queued
 from memory_service.records import Steering
 from memory_service.replies import Event, ReadMode, SearchResult
 from state_engine.engine import Engine
-from state_engine.model.decoding import Token
 from state_engine.model.geometry import check_fits
 
 _WEIGHED_TOKENS = 16  # of an answer: they are held back until it is decided whether to show it
@@ -66,20 +65,20 @@ class Pipeline:
                 windows, name = list(map(window_of, hits)), ranked_by.reranker.checkpoint.name
                 return SearchResult(windows=windows, skipped=scope.skipped, reranker=name)
 
-    def answer(self, query: Query) -> Generator[Event]:
+    def answer(self, request: AnswerRequest) -> Generator[Event]:
         timed = Stopwatch()
         while True:
             with timed("route"):  # first: a wrong id should not wait for weights
-                scope = self._open_scope(query.documents)
+                scope = self._open_scope(request.documents)
             self.prepare()
             # Raised only before the first event. The documents that are left then answer.
             with suppress(Removed):
-                yield from self._backend.run_answer(self._events(query, scope, timed))
+                yield from self._backend.run_answer(self._events(request, scope, timed))
                 return
 
-    def _events(self, query: Query, scope: Scope, timed: Stopwatch) -> Generator[Event]:
+    def _events(self, request: AnswerRequest, scope: Scope, timed: Stopwatch) -> Generator[Event]:
         with timed("route"):
-            plan = self._planner.plan(query, scope.indexes, self.read_mode)
+            plan = self._planner.plan(request, scope.indexes, self.read_mode)
         run = Run(plan, scope, timed)
         reply = Reply(self._engine, self._backend.name, run)
         if plan.kind == "summary" and run.window_count > plan.windows:
@@ -94,14 +93,14 @@ class Pipeline:
         draft = self._read(run, loaded, ranking)
         if self._needs_second_search(run, draft):
             draft = self._after_second_search(run, ranking, draft)
-        if steering := run.plan.query.steering:
+        if steering := run.plan.request.steering:
             draft = self._steered(run, draft, steering)
         yield from reply.answer(draft)
 
     def _route(self, run: Run, search: str, count: int, first: Ranking | None = None) -> Ranking:
         # The user's words chose the reranker: the model's own may look like another language.
         reranker = first.reranker if first else None
-        kind = None if run.plan.query.windows else run.plan.kind
+        kind = None if run.plan.request.windows else run.plan.kind
         with run.timed("route"):
             ranking = self._router.route(
                 search, run.scope.indexes, count, kind, run.plan.mentions, reranker
@@ -118,7 +117,7 @@ class Pipeline:
         passages = [hit.passage for hit in hits]
         windows = map(self._engine.prompt.window, passages)
         length = sum(map(len, (plan.prefix, *windows, suffix)))
-        check_fits(self._engine.config, length + plan.query.max_tokens)
+        check_fits(self._engine.config, length + plan.request.max_tokens)
         run.prompt_tokens += length
         with run.timed("load"):
             for_answer = self._backend.load(plan.prefix, passages, mode)
@@ -130,21 +129,17 @@ class Pipeline:
         """Writes the start of the answer. Its first token shares a pass with the check."""
         plan, (hits, note, suffix, for_answer, for_check) = run.plan, loaded
         is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
-        most = min(_EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.query.max_tokens)
-        tokens, relevance, stated = list[Token](), ranking.hits[0].scores["rerank"], 1.0
-
-        def first_token() -> None:
-            tokens.append(next(written))
-
+        most = min(
+            _EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.request.max_tokens
+        )
+        checking: Queued[float] = nullcontext(lambda: 1)
+        if for_check:
+            relevance = ranking.hits[0].scores["rerank"]
+            checking = self._verifier.checking(for_check, plan.question, note, relevance)
         with closing(for_answer.generate(suffix, most)) as generated:
             written = until_result(generated, decode) if is_calculation else generated
-            with run.timed("read"):
-                if for_check:
-                    stated = self._verifier.stated(
-                        for_check, plan.question, note, relevance, first_token
-                    )
-                else:
-                    first_token()
+            with run.timed("read"), checking as check:
+                tokens, stated = [next(written)], check()
             with run.timed("answer"):
                 tokens += written
         run.computed.update(
@@ -161,11 +156,12 @@ class Pipeline:
         plan, signs = run.plan, draft.signs
         # A chain's first answer is often sure, and wrong.
         is_sure = signs.confidence >= UNSURE and signs.is_answerable and not plan.is_chain
-        return not (is_sure or plan.query.windows) and plan.windows < run.window_count
+        return not (is_sure or plan.request.windows) and plan.windows < run.window_count
 
     def _after_second_search(self, run: Run, ranking: Ranking, first: Draft) -> Draft:
         with run.timed("route"):
-            search = self._planner.next_search(run.plan, [hit.passage for hit in first.loaded.hits])
+            passages = [hit.passage for hit in first.loaded.hits]
+            search = self._planner.next_search(run.plan, passages, first.loaded.for_answer.mode)
         if not search:
             return first
         ranked = self._route(run, search, 2 * _SECOND_SEARCH_WINDOWS, ranking).hits
@@ -182,7 +178,7 @@ class Pipeline:
         windows, suffix = draft.loaded.for_answer, draft.loaded.suffix
         assert isinstance(windows, LocalWindows)
         with run.timed("answer"):
-            tokens = windows.steered(suffix, run.plan.query.max_tokens, steering)
+            tokens = windows.steered(suffix, run.plan.request.max_tokens, steering)
             logprobs = windows.logprobs(suffix, [token.id for token in tokens])
         signs = Signs.of(draft.signs.stated, logprobs, "fact")  # one forged token is enough
         return replace(draft, tokens=tokens, signs=signs, awaits_result=False)

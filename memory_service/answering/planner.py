@@ -9,7 +9,7 @@ from indexer.retrieval.names import Mentions, mentions
 from indexer.text.windows import sentences
 from memory_service.answering import prompts
 from memory_service.answering.prompts import LOOK_UP, TASKS, Intent
-from memory_service.arguments import Query
+from memory_service.arguments import AnswerRequest
 from memory_service.backends.protocol import Backend, LoadedWindows
 from memory_service.replies import ReadMode, Turn
 from memory_service.settings import Kind
@@ -21,9 +21,9 @@ _LINE_TOKENS = 48
 
 @dataclass(frozen=True)
 class Plan:
-    """How a query is to be answered."""
+    """How a request is to be answered."""
 
-    query: Query
+    request: AnswerRequest
     question: str  # worded to stand alone
     instructions: str
     mentions: Mentions
@@ -44,19 +44,21 @@ class Planner:
         self._load_examples(prompts.KIND_EXAMPLES)
         self._backend.load(self._prompt.prefix, [], "state")
 
-    def plan(self, query: Query, documents: Sequence[DocumentIndex], mode: ReadMode) -> Plan:
-        question = self._restated(query.history, query.question)
-        intent = query.kind or self.classify(question)
+    def plan(
+        self, request: AnswerRequest, documents: Sequence[DocumentIndex], mode: ReadMode
+    ) -> Plan:
+        question = self._restated(request.history, request.question)
+        intent = request.kind or self.classify(question)
         kind = "fact" if intent == "chain" else intent
-        task = TASKS[kind]
+        task, mentioned = TASKS[kind], mentions(question, documents)
         return Plan(
-            query=query,
+            request=request,
             question=question,
-            instructions=(query.instructions or "").strip(),
-            mentions=mentions(question, documents),
+            instructions=(request.instructions or "").strip(),
+            mentions=mentioned.alone() if kind == "summary" else mentioned,
             kind=kind,
             is_chain=intent == "chain",
-            windows=query.windows or task.windows,
+            windows=request.windows or task.windows,
             # Of joined states, the model sums up only the last.
             mode="prefill" if kind == "summary" else mode,
             prefix=task.prefix(self._prompt),
@@ -65,13 +67,14 @@ class Planner:
     def classify(self, question: str) -> Intent:
         labels = [self._encode(f" {label}")[0] for label in prompts.LABELS.values()]
         examples = self._load_examples(prompts.KIND_EXAMPLES)
-        logprobs = examples.score(self._encode(prompts.asking_kind(question)), labels)
+        with examples.scoring(self._encode(prompts.asking_kind(question)), labels) as result:
+            logprobs = result()
         return list(prompts.LABELS)[logprobs.index(max(logprobs))]
 
-    def next_search(self, plan: Plan, passages: Sequence[str]) -> str:
+    def next_search(self, plan: Plan, passages: Sequence[str], mode: ReadMode) -> str:
         """What else to search for, after these passages. It may be nothing."""
         # From joined states, the model mixes up which window names a chain's first step.
-        mode = "prefill" if plan.is_chain else plan.mode
+        mode = "prefill" if plan.is_chain else mode
         loaded = self._backend.load(LOOK_UP.prefix(self._prompt), passages, mode)
         asked = LOOK_UP.suffix(self._prompt, plan.question)
         known, _, search = self._line(loaded, asked, _LINE_TOKENS).partition(prompts.SEARCH)

@@ -69,7 +69,7 @@ class Run:
     @property
     def window_count(self) -> int:
         """Of the documents that are searched."""
-        documents = self.plan.mentions.by_file_name or self.scope.indexes
+        documents = self.plan.mentions.searched or self.scope.indexes
         return sum(len(each.spans) for each in documents)
 
 
@@ -95,13 +95,17 @@ class Draft:
 class Reply:
     def __init__(self, engine: Engine, backend_name: str, run: Run) -> None:
         self._engine, self._backend_name, self._run = engine, backend_name, run
-        self._plan, self._query, self._steering = run.plan, run.plan.query, run.plan.query.steering
+        self._plan, self._request, self._steering = (
+            run.plan,
+            run.plan.request,
+            run.plan.request.steering,
+        )
 
     def answer(self, draft: Draft) -> Generator[Event]:
         states = {h: "computed" if h in self._run.computed else "loaded" for h in draft.loaded.hits}
         yield Sources(sources=(sources := _sources(states)))
         if not (
-            refusal := self._refusal(draft, 0 if self._steering else self._query.min_confidence)
+            refusal := self._refusal(draft, 0 if self._steering else self._request.min_confidence)
         ):
             yield from self._written(draft)
         text = "" if refusal else self._text(draft.tokens)
@@ -158,7 +162,7 @@ class Reply:
             return self._text(draft.tokens).rstrip("\ufffd")
 
         yield from unsent(whole_characters())
-        if (room := self._query.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
+        if (room := self._request.max_tokens - len(draft.tokens)) and not self._has_ended(draft):
             rest = draft.loaded.for_answer.generate(
                 draft.loaded.suffix + [each.id for each in draft.tokens], room
             )
@@ -190,7 +194,7 @@ class Reply:
             kind=self._plan.kind,
             found=not record.refusal,
             reason=record.refusal.reason if record.refusal else None,
-            restated=self._plan.question if self._query.history else None,
+            restated=self._plan.question if self._request.history else None,
             coverage=None if self._plan.kind == "fact" else coverage,
             sources=sources,
             skipped=scope.skipped,

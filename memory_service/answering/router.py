@@ -54,8 +54,8 @@ class Router:
         self._scheduler.run(self._retriever.prepare)
 
     def search(self, query: str, documents: Sequence[DocumentIndex], count: int) -> Ranking:
-        named = mentions(query, documents)
-        ranking = self._scheduler.run(lambda: self._rank(query, documents, count, named, None))
+        mentioned = mentions(query, documents)
+        ranking = self._scheduler.run(lambda: self._rank(query, documents, count, mentioned, None))
         return ranking._replace(hits=ranking.hits[:count])
 
     def route(
@@ -64,14 +64,16 @@ class Router:
         documents: Sequence[DocumentIndex],
         count: int,
         kind: Kind | None = None,
-        named: Mentions = NO_MENTIONS,
+        mentioned: Mentions = NO_MENTIONS,
         reranker: CalibratedReranker | None = None,
     ) -> Ranking:
         """No two windows are alike. With a `kind`, they are those that help such an answer."""
 
         def stages() -> Ranking:
-            ranking = self._rank(query, documents, count, named, reranker)
-            return ranking._replace(hits=distinct(_helpful(query, ranking, kind, named.ids), count))
+            ranking = self._rank(query, documents, count, mentioned, reranker)
+            return ranking._replace(
+                hits=distinct(_helpful(query, ranking, kind, mentioned.ids), count)
+            )
 
         return self._scheduler.run(stages)
 
@@ -80,13 +82,13 @@ class Router:
         query: str,
         documents: Sequence[DocumentIndex],
         count: int,
-        named: Mentions,
+        mentioned: Mentions,
         reranker: CalibratedReranker | None,
     ) -> Ranking:
-        hits = self._shortlist(query, named.by_file_name or documents, count, named)
+        hits = self._shortlist(query, mentioned.searched or documents, count, mentioned)
         reranker = reranker or self._retriever.reranker_for(query, hits)
-        hits = rerank(reranker, query, hits, named.ids)
-        if ids := named.ids:
+        hits = rerank(reranker, query, hits, mentioned.ids)
+        if ids := mentioned.ids:
             hits = [hit.scored("name", float(hit.document in ids)) for hit in hits]
             hits.sort(key=score_of, reverse=True)
         if self._state_stage and len(best := hits[:_ATTENDED]) > 1:
@@ -95,11 +97,11 @@ class Router:
         return Ranking(hits, reranker)
 
     def _shortlist(
-        self, query: str, documents: Sequence[DocumentIndex], count: int, named: Mentions
+        self, query: str, documents: Sequence[DocumentIndex], count: int, mentioned: Mentions
     ) -> list[Hit]:
         """A document that is mentioned has some places, however many others are like it."""
         hits = self._retriever.shortlist(query, documents, max(SHORTLIST, count))
-        for document in (named.by_words or named.by_file_name)[:_MOST_WITH_PLACES]:
+        for document in mentioned.named[:_MOST_WITH_PLACES]:
             if sum(hit.document == document.id for hit in hits) < min(_PLACES, len(document.spans)):
                 hits += self._retriever.shortlist(query, [document], _PLACES)
         return list(dict.fromkeys(hits))

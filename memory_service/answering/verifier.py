@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from statistics import mean, pvariance
 from typing import NamedTuple, Self
@@ -11,10 +12,9 @@ from typing import NamedTuple, Self
 from indexer.retrieval.calibration import PROBES
 from indexer.storage.measurements import MeasureOnce
 from memory_service.answering.prompts import CHECK, NOT_STATED
-from memory_service.backends.protocol import Backend, LoadedWindows
+from memory_service.backends.protocol import Backend, LoadedWindows, Queued
 from memory_service.replies import ReadMode
 from state_engine.engine import Engine
-from state_engine.scheduler import Meanwhile
 
 _RERANKER_SHARE = 0.2  # at least: a model alone answers an unrelated question from its weights
 
@@ -35,29 +35,29 @@ class Verifier:
     def load(self, passages: Sequence[str], mode: ReadMode) -> LoadedWindows:
         return self._backend.load(self._prefix, passages, mode)
 
-    def stated(
-        self,
-        loaded: LoadedWindows,
-        question: str,
-        note: str,
-        relevance: float,
-        meanwhile: Meanwhile,
-    ) -> float:
-        """About 1 where the windows answer the question, and -1 where they do not."""
-        refusal = self._refusal_logprob(loaded, question, note, meanwhile)
-        return self._scale.stated(refusal, relevance)
+    @contextmanager
+    def checking(
+        self, loaded: LoadedWindows, question: str, note: str, relevance: float
+    ) -> Iterator[Callable[[], float]]:
+        """The result is about 1 where the windows answer the question, and -1 where they do not."""
+        with self._refusal(loaded, question, note) as result:
+            yield lambda: self._scale.stated(result()[0], relevance)
 
-    def _refusal_logprob(
-        self, loaded: LoadedWindows, question: str, note: str = "", meanwhile: Meanwhile = tuple
-    ) -> float:
-        asked = CHECK.suffix(self._engine.prompt, question, note=note)
-        return loaded.score(asked, [self._refusing], meanwhile)[0]
+    def _refusal(
+        self, loaded: LoadedWindows, question: str, note: str = ""
+    ) -> Queued[Sequence[float]]:
+        return loaded.scoring(
+            CHECK.suffix(self._engine.prompt, question, note=note), [self._refusing]
+        )
 
     @cached_property
     def _scale(self) -> Scale:
         def check(text: str, questions: tuple[str, str]) -> list[float]:
-            loaded = self.load([text], "prefill")
-            return [self._refusal_logprob(loaded, question) for question in questions]
+            loaded, logprobs = self.load([text], "prefill"), list[float]()
+            for question in questions:
+                with self._refusal(loaded, question) as result:
+                    logprobs += result()
+            return logprobs
 
         told = hashlib.sha256(repr(self._prefix).encode()).hexdigest()
         name = f"scale of check {told[:16]} by {self._engine.checkpoint.fingerprint}"

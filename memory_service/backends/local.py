@@ -1,7 +1,7 @@
 """Runs the language model in this process."""
 
-from collections.abc import Generator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, takewhile
@@ -18,7 +18,7 @@ from state_engine.engine import Engine
 from state_engine.model.attention import Taps
 from state_engine.model.decoding import Decoding, Token, copying_drafter
 from state_engine.model.kv_cache import KVCache
-from state_engine.scheduler import Meanwhile, Scheduler
+from state_engine.scheduler import Scheduler
 from state_engine.state.capture import batches_of_equal_length
 
 _ROOM = 96  # most questions fit, with their answer and its check; the cache grows for the others
@@ -91,13 +91,15 @@ class LocalWindows:
             self._cached, latest = self._cached + latest, [token.id]
             yield token
 
-    def score(
-        self, prompt: list[int], tokens: Sequence[int], meanwhile: Meanwhile = tuple
-    ) -> Sequence[float]:
-        decoding = Decoding(
-            self._engine.model, self._cache, self._rewound(prompt), 1, (), None, tokens
-        )
-        return self._scheduler.decode(decoding, None, meanwhile)[0].watched
+    @contextmanager
+    def scoring(
+        self, prompt: list[int], tokens: Sequence[int]
+    ) -> Iterator[Callable[[], Sequence[float]]]:
+        model, new = self._engine.model, self._rewound(prompt)
+        with self._scheduler.queued(
+            Decoding(model, self._cache, new, 1, (), None, tokens)
+        ) as result:
+            yield lambda: result()[0].watched
 
     def steered(self, prompt: list[int], max_tokens: int, steer: Steering) -> list[Token]:
         """The log-probabilities are those of the steered model. No later run sees the signals."""

@@ -1,13 +1,14 @@
 """What the pipeline asks of whatever runs the language model."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from indexer.ingest.warming import StateBuilder
 from memory_service.replies import ReadMode
 from state_engine.model.decoding import Token
-from state_engine.scheduler import Meanwhile
+
+type Queued[T] = AbstractContextManager[Callable[[], T]]  # gives what waits for the result
 
 
 class LoadedWindows(Protocol):
@@ -19,10 +20,8 @@ class LoadedWindows(Protocol):
     def generate(self, prompt: list[int], max_tokens: int) -> Generator[Token]:
         """Decodes greedily. What the prompt shares with the last one is not computed again."""
 
-    def score(
-        self, prompt: list[int], tokens: Sequence[int], meanwhile: Meanwhile = tuple
-    ) -> Sequence[float]:
-        """Each token's log-probability after the prompt. It may share a pass with `meanwhile`."""
+    def scoring(self, prompt: list[int], tokens: Sequence[int]) -> Queued[Sequence[float]]:
+        """Each token's log-probability after the prompt. It may share a pass with other work."""
 
 
 class Backend(StateBuilder, Protocol):

@@ -11,13 +11,14 @@ from itertools import chain
 
 from indexer.errors import StoreError
 from indexer.storage.state_cache import StateCache
+from memory_service.backends.protocol import Queued
 from memory_service.backends.vllm_client import RequestFailed, VllmClient
 from memory_service.replies import ReadMode
 from memory_service.vllm.protocol import FIELD, Identity, Save, Stored, Transfer
 from state_engine.cancellation import check_not_cancelled
 from state_engine.engine import Engine
 from state_engine.model.decoding import Token
-from state_engine.scheduler import Meanwhile, Scheduler
+from state_engine.scheduler import Scheduler
 
 _BUILDS_AT_ONCE_ON_A_GPU = 16
 
@@ -197,9 +198,9 @@ class VllmWindows:
         self.mode, self.were_stored, self.loading = "prefill", [False] * len(self.were_stored), None
         yield from self.prefilling(self.before + prompt, max_tokens, watched)
 
-    def score(
-        self, prompt: list[int], tokens: Sequence[int], meanwhile: Meanwhile = tuple
-    ) -> Sequence[float]:
-        meanwhile()
-        (token,) = self.generate(prompt, 1, tokens)
-        return token.watched
+    def scoring(self, prompt: list[int], tokens: Sequence[int]) -> Queued[Sequence[float]]:
+        def result() -> Sequence[float]:
+            (token,) = self.generate(prompt, 1, tokens)
+            return token.watched
+
+        return nullcontext(result)

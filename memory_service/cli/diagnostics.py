@@ -34,7 +34,7 @@ def _command(name: str, summary: str, *parameters: Any) -> None:
 
         given = {key: value for key, value in arguments.items() if value not in (None, ())}
         if "answer_id" not in given and isinstance(memory, Memory):
-            memory.runtime.create_store()  # for what it measures of the model
+            memory.create_store()  # for what it measures of the model
         if "documents" in given:
             given["documents"] = resolve(memory, given["documents"])
         result = getattr(memory, name)(**given)

@@ -88,10 +88,12 @@ class Subjects:
 
     def boundary_residual(self, subject: Subject) -> Tensor:
         """Of an answer's best window, or of a prompt that is read as a window."""
-        if subject.record:
-            best = subject.record.sources[0]
-            return self._states.residual(passage_of(best.context, best.text))
-        window = self._engine.prompt.window(subject.text)
+        text = subject.text
+        if record := subject.record:
+            text = passage_of(record.sources[0].context, record.sources[0].text)
+            if record.read_mode == "state":
+                return self._states.residual(text)
+        window = self._engine.prompt.window(text)
         residual = self._engine.capture(self._states.prefix, window).residual
         assert residual is not None
         return residual

@@ -15,7 +15,7 @@ PROGRAM = """
 import importlib, pkgutil, sys
 
 assert sys.version_info[:2] == (3, 12)
-import benchmarks.gpu, indexer.stores.folder, indexer.stores.redis
+import benchmarks.gpu, indexer.storage.stores.folder, indexer.storage.stores.redis
 import memory_service.cli, memory_service.vllm.connector
 for package in ("interp", "state_engine"):
     for module in pkgutil.walk_packages([package], f"{package}."):

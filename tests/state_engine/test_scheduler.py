@@ -41,6 +41,11 @@ def test_turns_go_round_the_tenants_and_then_round_each_ones_work():
     assert order == ["question", "bo 1", "ada 1", "bo 2", "ada 2", "ada 3"]
 
 
+def call(batcher, item):
+    with batcher.queued(item) as result:
+        return result()
+
+
 def batched(serve, items):
     """Gives each item's future. All of them wait before the first is served."""
     scheduler = Scheduler()
@@ -48,7 +53,7 @@ def batched(serve, items):
     with ThreadPoolExecutor(len(items)) as pool:
 
         def send_all():
-            results = [pool.submit(batcher, item) for item in items]
+            results = [pool.submit(call, batcher, item) for item in items]
             wait_until(lambda: len(batcher._next.items) == len(items), 10)
             return results
 
@@ -73,9 +78,9 @@ def test_callers_that_are_out_of_step_come_to_share_their_calls(monkeypatch):
 
     batcher = Batcher(Scheduler()._submit, serve)
     with ThreadPoolExecutor(2) as pool:
-        pool.submit(lambda: list(map(batcher, range(4))))
+        pool.submit(lambda: list(map(partial(call, batcher), range(4))))
         first_is_served.wait(5)
-        pool.submit(lambda: list(map(batcher, range(3))))
+        pool.submit(lambda: list(map(partial(call, batcher), range(3))))
     assert sizes == [1, 2, 2, 2]
 
 
@@ -84,10 +89,11 @@ def test_an_item_shares_the_call_made_meanwhile_and_leaves_if_that_fails():
     batcher = Batcher(
         Scheduler()._submit, lambda items: calls.append(items) or [-item for item in items]
     )
-    assert batcher(1, lambda: batcher(2)) == -1
-    with pytest.raises(ZeroDivisionError):
-        batcher(3, lambda: 1 / 0)
-    assert (batcher(4), calls) == (-4, [[1, 2], [4]])
+    with batcher.queued(1) as result:
+        assert (call(batcher, 2), result()) == (-2, -1)
+    with pytest.raises(ZeroDivisionError), batcher.queued(3):
+        divmod(1, 0)
+    assert (call(batcher, 4), calls) == (-4, [[1, 2], [4]])
 
 
 def test_a_failed_batch_fails_each_of_its_items():

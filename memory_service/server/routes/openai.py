@@ -63,7 +63,7 @@ class ChatRequest(BaseModel):
 
 
 def _models(memory: Memory) -> list[dict[str, Any]]:
-    ready = [each for each in memory.own.catalog.records() if each.status == "ready"]
+    ready = [each for each in memory.records() if each.status == "ready"]
     listed = [(ALL, "All documents", 0.0), (NO_SEARCH, "No search", 0.0)]
     listed += [(each.id, each.name, each.created.timestamp()) for each in ready]
     return [
@@ -81,7 +81,7 @@ def _models(memory: Memory) -> list[dict[str, Any]]:
 def _documents(memory: Memory, model: str) -> list[str] | None:
     if model == ALL:
         return None
-    if found := [each.id for each in memory.own.catalog.records() if model in (each.id, each.name)]:
+    if found := [each.id for each in memory.records() if model in (each.id, each.name)]:
         return found
     raise NotFound(f"No document is called '{model}'. Use '{ALL}', or list /v1/models.")
 

@@ -7,39 +7,50 @@ from indexer.retrieval.names import label_of, mentions
 NAMES = [
     "lease_tarn.txt",
     "lease_orsby.txt",
-    "lease.pdf",
-    "new lease.pdf",
+    "deed.pdf",
+    "new deed.pdf",
     "Ledger.CSV",
-    "notes",
+    "a.txt",
     "Malmö.md",
 ]
 
 
-def document(name, title=""):
-    return SimpleNamespace(id=name, name=name, title=title, language="en")
+def document(name, title="", text=""):
+    return SimpleNamespace(id=name, name=name, title=title, text=text, language="en")
 
 
 DOCUMENTS = [*map(document, NAMES), document("scan0042.pdf", "The Harbour Survey")]
 
 
 @pytest.mark.parametrize(
-    ("query", "spelt", "by_words"),
+    ("query", "named", "is_narrowed"),
     [
-        ("What is the rent in lease_tarn.txt?", ["lease_tarn.txt"], []),
-        ("Is LEASE_ORSBY.TXT dearer than 'lease.pdf'?", ["lease_orsby.txt", "lease.pdf"], []),
-        ("Who signed new lease.pdf?", ["new lease.pdf"], []),
-        ("Compare new lease.pdf with lease.pdf.", ["lease.pdf", "new lease.pdf"], []),
-        ("ledger.csv的总额是多少？", ["Ledger.CSV"], []),
-        ("Summarise Malmo\u0308.md", ["Malmö.md"], []),
-        ("Who pays at Orsby, by the Orsby leases?", [], ["lease_orsby.txt", "lease.pdf"]),
-        ("What did the harbour survey find?", [], ["scan0042.pdf"]),
-        ("What is in the release.pdf?", [], []),
-        ("Where is the pier?", [], []),
+        ("What is the rent in lease_tarn.txt?", ["lease_tarn.txt"], True),
+        ("Is LEASE_ORSBY.TXT dearer than 'deed.pdf'?", ["lease_orsby.txt", "deed.pdf"], True),
+        ("Who signed new deed.pdf?", ["new deed.pdf"], True),
+        ("Compare new deed.pdf with deed.pdf.", ["deed.pdf", "new deed.pdf"], True),
+        ("ledger.csv的总额是多少？", ["Ledger.CSV"], True),
+        ("Summarise Malmo\u0308.md", ["Malmö.md"], True),
+        ("Is lease_tarn.txt dearer than the Orsby lease?", NAMES[:2], True),
+        ("Who pays under the Orsby leases?", ["lease_orsby.txt"], False),
+        ("What did the harbour survey find?", ["scan0042.pdf"], False),
+        ("What is in indeed.pdf?", [], False),
+        ("Where is a pier?", [], False),
     ],
 )
-def test_a_query_mentions_documents_by_file_name_or_by_their_words(query, spelt, by_words):
+def test_a_query_mentions_documents_by_file_name_or_by_their_words(query, named, is_narrowed):
     found = mentions(query, DOCUMENTS)
-    assert [[each.name for each in group] for group in found] == [spelt, by_words]
+    assert [each.name for each in found.named] == named
+    assert found.searched == (found.named if is_narrowed else [])
+
+
+def test_a_document_that_speaks_of_the_named_file_is_searched_too():
+    readme = document("README", text="Put the port in pump.yaml.")
+    found = mentions("What is pump.yaml for?", [*DOCUMENTS, document("pump.yaml"), readme])
+    assert [[each.name for each in group] for group in found] == [
+        ["pump.yaml"],
+        ["pump.yaml", "README"],
+    ]
 
 
 def test_a_name_is_one_short_line():

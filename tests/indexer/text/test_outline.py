@@ -143,3 +143,23 @@ def test_a_title_between_two_rules_governs_the_headings_under_it():
         for version, fix in (("2.1", "A leak."), ("2.0", "HERE"))
     )
     assert context_of(text) == "Pump 2.0 Released Mon Apr 17 > Fixes\n"
+
+
+def test_a_window_with_a_tables_end_and_some_code_has_the_header():
+    text = "| Part | Stock |\n|-|-|\n| bolt | 4 |\n| nut | 5 |\n\n```\nrun\n```"
+    assert (
+        Outline(text).context(text.index("| nut"), len(text)) == "(With code)\n| Part | Stock |\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "Title\n~~~~~\n\nText.",
+        "```md\n# In code\n\n```python\n# too\n```\n\n# and this\n```",
+        "~~~\n# In code\n~~~",
+    ],
+)
+def test_a_heading_between_things_like_fences_is_the_only_one(before):
+    text = f"Intro.\n\n{before}\n\n# Real\n\nHERE\n\nOther\n~~~~~\n\nMore."
+    assert Outline(text).breaks == [text.index("# Real")]

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from indexer.compute import ANSWERS_AT_ONCE
+from state_engine.scheduler import ANSWERS_AT_ONCE
 from tests.memory_service.conftest import ANY_ANSWER, chapters, is_warm
 from tests.models import EXAMPLE, READER
 from tests.servers import wait_until

@@ -88,8 +88,8 @@ def read(backend, memory, windows, mode="state", max_tokens=12, watched=(), exam
         )
         tokens = list(reading.generate(prompt.question(QUESTION), max_tokens))
         if watched:
-            weighed = reading.score(prompt.question(QUESTION), watched)
-            tokens[0] = tokens[0]._replace(watched=weighed)
+            with reading.scoring(prompt.question(QUESTION), watched) as result:
+                tokens[0] = tokens[0]._replace(watched=result())
         yield Read(reading.mode, reading.were_stored, tokens)
 
     (reading,) = backend.run_answer(work())
