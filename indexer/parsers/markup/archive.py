@@ -4,56 +4,38 @@ import io
 import posixpath
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element
 
 from lxml import etree
 
 from indexer.parsers import limits
 from indexer.parsers.extracted import DAMAGED, ENCRYPTED, Unreadable
+from indexer.parsers.markup.events import Attributes, Handler
 
 _CHUNK_BYTES = 1 << 16
-_MAX_INDEX_BYTES = 10_000_000  # manifests and styles are held in memory, many times this size
-_MAX_DEPTH = 256
+_MAX_TREE_BYTES = 50_000_000  # styles and slides are held in memory, many times this size
 _ENCRYPTED_FLAG = 1
 
 
-class XmlHandler:
-    """Receives XML as events, without namespaces. A tree would take gigabytes for a long DOCX."""
-
-    def __init__(self) -> None:
-        self.path: list[str] = []
-
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
-        """Called with `path` ending in the element's parent."""
-
-    def leave(self, tag: str) -> None:
-        """Called with `path` ending in the element's parent."""
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if len(self.path) > _MAX_DEPTH:
-            raise Unreadable(DAMAGED)
-        tag = tag.rpartition("}")[2]
-        self.enter(tag, {key.rpartition("}")[2]: value for key, value in attributes.items()})
-        self.path.append(tag)
-
-    def end(self, tag: str) -> None:
-        self.leave(self.path.pop())
-
+class XmlHandler(Handler):
     def doctype(self, *declaration: str | None) -> None:
         raise Unreadable("has XML with a DTD, which is not safe to read. Export it again.")
 
-    def close(self) -> None:
-        """lxml requires this method."""
 
-
-class _Collector(XmlHandler):
+class _TreeReader(XmlHandler):
     def __init__(self) -> None:
         super().__init__()
-        self.elements: list[tuple[str, dict[str, str]]] = []
+        self.roots: list[Element] = []
 
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
-        self.elements.append((tag, attributes))
+    def enter(self, tag: str, attributes: Attributes) -> None:
+        self.capture(self.roots.append)
+
+
+class Link(NamedTuple):
+    kind: str
+    part: str
 
 
 class Archive:
@@ -74,7 +56,7 @@ class Archive:
         entry = self._entries[part.lower()]
         if entry.flag_bits & _ENCRYPTED_FLAG:
             raise Unreadable(ENCRYPTED)
-        # Both formats allow only these methods, and zipfile unpacks the others without a bound.
+        # These formats allow only these methods, and zipfile unpacks the others without a bound.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Unreadable(DAMAGED)
         _check_unpacked(self._unpacked + entry.file_size)
@@ -91,13 +73,28 @@ class Archive:
             parser.feed(chunk)
         parser.close()
 
-    def elements(self, part: str) -> list[tuple[str, dict[str, str]]]:
-        """Lists a small part's tags and attributes in order. A missing part has none."""
-        collector = _Collector()
-        if part in self:
-            limits.check_limit(self.size(part), _MAX_INDEX_BYTES, f"bytes in {part}")
-            self.parse(part, collector)
-        return collector.elements
+    def tree(self, part: str) -> Element:
+        """For a small part. A missing one is an empty element."""
+        if part not in self:
+            return Element("")
+        limits.check_limit(self.size(part), _MAX_TREE_BYTES, f"bytes in {part}")
+        self.parse(part, reader := _TreeReader())
+        return reader.roots[0]
+
+    def links(self, part: str) -> dict[str, Link]:
+        """The relationships of an Office file's part, by their ids."""
+        folder, name = posixpath.split(part)
+        return {
+            each.attrib["Id"]: Link(
+                posixpath.basename(each.attrib["Type"]), resolve(each.get("Target", ""), part)
+            )
+            for each in self.tree(posixpath.join(folder, "_rels", f"{name}.rels"))
+        }
+
+
+def linked(links: dict[str, Link], kind: str) -> str:
+    """The first part of that kind, if there is one."""
+    return next((link.part for link in links.values() if link.kind == kind), "")
 
 
 def resolve(link: str, source: str = "") -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
-from indexer.parsers.markup.layout import heading_marker
+from indexer.parsers.markdown import heading
 
 _LINE = re.compile(r"\S[^\r\n]*")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
@@ -44,7 +44,7 @@ def page_text(page: pdfium.PdfTextPage, bookmarks: list[Bookmark]) -> str:
     for index, line in enumerate(lines):
         pieces.append("\n\n" if index in starts or index in levels or index - 1 in levels else "\n")
         if index in levels:
-            pieces.append(heading_marker(levels[index]) + line.text)
+            pieces.append(heading(levels[index], line.text))
         else:
             pieces.append(_BULLET.sub("- ", line.text))
     return "".join(pieces).strip()
