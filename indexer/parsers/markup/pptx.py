@@ -54,6 +54,7 @@ class _Deck:
         self._template = cache(archive.tree)  # layouts and masters, which slides share
         self._template_links = cache(archive.links)
         self._links: dict[str, Link] = {}
+        self._footers: set[str] = set()  # each is written on the first slide that has it
 
     def write_slide(self, number: int, part: str) -> None:
         self._links = self._archive.links(part)
@@ -86,9 +87,9 @@ class _Deck:
             for content in shape.iterfind("graphic/graphicData/*"):
                 self._write_frame(content)
         elif role in ("ftr", "hdr", "dt"):
-            self.layout.start_aside("margin")
-            self._write_text(shape, [])
-            self.layout.end_aside()
+            if (text := "".join(shape.itertext())) not in self._footers:
+                self._footers.add(text)
+                self._write_text(shape, [])
         elif role != "sldNum":
             self.layout.omitted["picture"] += shape.find("spPr/blipFill") is not None
             self._write_text(shape, self._inherited_list_styles(shape) if role else [])

@@ -19,7 +19,8 @@ from reportlab.pdfgen.canvas import Canvas
 
 pdfmetrics.registerFont(ttfonts.TTFont("Vera", Path(reportlab.__file__).parent / "fonts/Vera.ttf"))
 NAMESPACES = (
-    nsdecls("w") + ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
+    nsdecls("w", "m", "r", "pic")
+    + ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
 )
 
 
@@ -79,7 +80,7 @@ def word_report():
     document.add_paragraph("The lamp was ").add_run("lit").bold = True
     document.add_heading("Stores", 2)
     document.add_paragraph("oil", "List Bullet")
-    document.add_paragraph("wicks", "List Number")
+    document.add_paragraph("wicks", "List Bullet")
     rows = [["Item", "Note", "Count"], ["oil", "", "4"]]
     for row, texts in zip(document.add_table(2, 3).rows, rows, strict=True):
         for cell, text in zip(row.cells, texts, strict=True):

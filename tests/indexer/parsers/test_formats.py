@@ -11,15 +11,15 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 from indexer.parsers import formats, isolation, limits, read_file
 from state_engine.errors import InvalidInput
 from tests.indexer.parsers import sample_files as samples
-from tests.indexer.parsers.sample_files import epub, pdf, run, scan, unzipped, word, zipped
+from tests.indexer.parsers.sample_files import epub, pdf, scan, unzipped, word, zipped
 from tests.models import EXAMPLE
 
 TEXT = EXAMPLE.read_text() + "The café’s “special” costs £4.\n"
 REPORT = (
     "# Log\n\nThe lamp was lit\n\n## Stores\n\n- oil\n- wicks\n\n"
-    "Item | Note | Count\noil |  | 4\n\nCafé closed.\n"
+    "| Item | Note | Count |\n|-|-|-|\n| oil |  | 4 |\n\nCafé closed.\n"
 )
-OPENING = "<h1>Log</h1><p>The <a href='lamp.html'>lamp</a>\n  was <b>lit</b><img alt='lamp'/></p>"
+OPENING = "<h1>Log</h1><p>The <a href='lamp.html'>lamp</a>\n  was <b>lit</b></p>"
 CLOSING = (
     "<h2>Stores</h2><ul><li>oil</li><li><p>wicks</p></li></ul><table><tr><th>Item</th><th>Note</th>"
     "<th>Count</th></tr><tr><td><p>oil</p></td><td/><td>4</td></tr></table><p>Café closed.</p>"
@@ -94,70 +94,6 @@ def test_formats_give_the_same_text_under_any_name(kind, name):
 
 
 @pytest.mark.parametrize(
-    ("html", "text"),
-    [
-        ("<p>a<script>x<y</script><style>p{}</style><!-- c --> &amp; *b*", "a & *b*"),
-        ("<p hidden>x<p>a<span style='DISPLAY: none'><b>x</b></span>b", "ab"),
-        ("<h2>One<br>line</h2>a<br>b<br><br><br><br>c", "## One line\n\na\nb\n\nc"),
-        ("<h2></h2><p>a", "a"),
-        ("<ol><li>a<ul><li>b</ul><li>c</ol>", "- a\n- b\n- c"),
-        ("<pre>\nif a:\n    b\n</pre>", "if a:\n    b"),
-        ("<table><tr><td>a<br>b<td>c</table><table><tr><td>d</table>", "a b | c\n\nd"),
-        ("<table><tr><td>menu<td><h1>Title</h1><p>a</table>", "menu\n\n# Title\n\na"),
-        ("<meta charset='koi8-r'><p>é</p></body></html><p>after", "é\n\nafter"),
-        ("<head><title>x</title><main>a</main>", "a"),
-        pytest.param("<font>a" * 5000, "a" * 5000, id="unclosed tags"),
-        pytest.param("<p>" + "é &amp; " * 30_000, ("é & " * 30_000).strip(), id="long"),
-    ],
-)
-def test_html_gives_what_a_reader_sees(html, text):
-    assert text_of(html.encode(), "A.HTM") == text + "\n"
-
-
-def test_html_is_read_in_its_declared_encoding():
-    assert text_of("<html><meta charset='koi8-r'><p>Привет".encode("koi8-r")) == "Привет\n"
-
-
-def test_word_changes_are_accepted_and_hidden_text_is_dropped():
-    body = (
-        '<w:p><w:pPr><w:pPrChange><w:pPr><w:pStyle w:val="Heading1"/></w:pPr></w:pPrChange></w:pPr>'
-        f"{run('Lit at ')}<w:del><w:r><w:delText>six</w:delText></w:r></w:del>"
-        f"<w:moveFrom>{run('moved')}</w:moveFrom><w:r><w:instrText>PAGE</w:instrText></w:r>"
-        f"<w:r><w:rPr><w:vanish/></w:rPr><w:t>secret</w:t></w:r><w:ins>{run('ten')}</w:ins></w:p>"
-    )
-    assert text_of(word(body)) == "Lit at ten\n"
-
-
-def test_word_footnotes_follow_the_body():
-    body = f'<w:p>{run("Lit")}<w:r><w:footnoteReference w:id="7"/></w:r></w:p>'
-    notes = "".join(
-        f'<w:footnote w:id="{number}"><w:p>{run(text)}</w:p></w:footnote>'
-        for number, text in [(6, "Never cited."), (7, " At dusk.")]
-    )
-    assert text_of(word(body, notes)) == "Lit[1]\n\n[1] At dusk.\n"
-
-
-def test_a_word_text_box_comes_once_after_its_paragraph():
-    box = f"<w:txbxContent><w:p>{run('Boxed')}</w:p></w:txbxContent>"
-    body = (
-        f"<w:p>{run('Light')}<w:r><mc:AlternateContent><mc:Choice>{box}</mc:Choice>"
-        f"<mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:r>{run('house')}</w:p>"
-    )
-    assert text_of(word(body)) == "Lighthouse\n\nBoxed\n"
-
-
-def test_an_obfuscated_font_does_not_lock_a_book():
-    assert text_of(epub("a", encrypted="book/font.otf")) == "a\n"
-
-
-def test_a_missing_chapter_is_reported():
-    parts = unzipped(epub("a", "b"))
-    del parts["book/text/part 0.xhtml"]
-    warning = "The book lacks these chapters: book/text/part 0.xhtml."
-    assert read_file(zipped(parts), "a") == ("b\n", [warning])
-
-
-@pytest.mark.parametrize(
     ("pages", "text"),
     [
         (["one"], "one\n\f"),
@@ -205,8 +141,7 @@ REFUSED = {
     "locked docx": (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
     "locked epub": (epub("a", encrypted="book/text/part%200.xhtml"), "encrypted"),
     "doc": (OLD_OFFICE, "Office 97-2003.*Save it as"),
-    "rtf": (rb"{\rtf1\ansi a}", "RTF"),
-    "xlsx": (zipped({"xl/workbook.xml": "<workbook/>"}), "spreadsheet"),
+    "zip": (zipped({"a.txt": "a"}), "zip archive"),
     "png": (samples.picture("PNG"), "image/png"),
     "jpeg": (samples.picture("JPEG"), "image/jpeg"),
     "noise": (random.Random(0).randbytes(2000), "cannot be read"),

@@ -163,7 +163,7 @@ class _Document:
         elif word == "pard":
             self._paragraph = {}
         elif word == "par":
-            if self._is_shown() or self._layout.has_pending_text:
+            if self._is_shown() or ("v" in self._characters and self._layout.has_pending_text):
                 self._end_paragraph()
         elif word in ("sect", "page", "column"):
             if self._layout.has_pending_text:

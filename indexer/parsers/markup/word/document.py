@@ -113,8 +113,8 @@ class _Document(XmlHandler):
 
     def _set_run_property(self, tag: str, attributes: Attributes) -> None:
         if self.path[-2] == "pPr":  # it formats the paragraph's mark
-            if tag in ("del", "moveFrom") or (tag == "vanish" and attributes.get("val") not in OFF):
-                self._paragraphs[-1]["runsOn"] = "1"
+            if tag in ("del", "moveFrom", "vanish") and attributes.get("val") not in OFF:
+                self._paragraphs[-1]["hiddenMark" if tag == "vanish" else "runsOn"] = "1"
         elif tag in RUN_PROPERTIES:
             self._run[tag] = value_of(tag, attributes)
         self.skip()
@@ -142,6 +142,8 @@ class _Document(XmlHandler):
             case "sym" | "symEx":
                 character = chr(int(attributes.get("char", "20"), 16))
                 self._write(as_drawn(character, attributes.get("font", "")))
+            case "framePr" if attributes.get("dropCap", "none") != "none":
+                self._paragraphs[-1]["runsOn"] = "1"  # it holds only the next one's first letter
             case "fldChar":
                 self._mark_field(attributes.get("fldCharType"))
             case "ffData":
@@ -202,7 +204,7 @@ class _Document(XmlHandler):
 
     def _end_paragraph(self, own: Properties) -> None:
         self._fields.clear()  # so that a field that never ends hides no more than its paragraph
-        if "runsOn" in own and not self.layout.has_pending_text:
+        if "runsOn" in own or ("hiddenMark" in own and not self.layout.has_pending_text):
             return
         properties = self._styles.get(own.get("pStyle", ""), {}) | own
         level = integer(properties.get("outlineLvl"), _BODY_OUTLINE_LEVEL)

@@ -10,7 +10,7 @@ from indexer.parsers.markup.events import attribute
 from indexer.parsers.markup.writing.inline import RAISED, subscript, superscript
 
 _GAP = "\0"  # a space, if letters or digits would otherwise meet
-_NEEDED_GAP = re.compile(r"(?<=[\w)])\0{1,100}+(?=[\w√])")
+_NEEDED_GAP = re.compile(r"(?<=[\w)∞])\0{1,100}+(?=[\w√])")
 _STYLED_LETTER = re.compile("[\U0001d400-\U0001d7ffℎ]")
 _INVISIBLE = str.maketrans({"\u2061": _GAP, "\u2062": "", "\u2063": ",", "\u2064": _GAP})
 _TERM = re.compile(rf"^(?:\d[\d.,]*+|√?\w)[{RAISED}₀-₉]*+\0?$")

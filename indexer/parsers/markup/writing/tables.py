@@ -56,6 +56,7 @@ def _holds_a_page(cell: Cell, is_data: bool) -> bool:
     return (
         bool(not is_data and kinds & {"heading", "table", "code"})
         or any(block.kind == "heading" and block.level == 1 for block in cell.blocks)
+        or any(block.kind == "code" and block.text.count("\n") > 2 for block in cell.blocks)
         or len(cell.text) > _LONGEST_CELL
     )
 
@@ -143,7 +144,7 @@ def _divides(upper: Row, lower: Row) -> bool:
     """Whether the lower row continues the header, by naming the columns of its merged cells."""
     merged = {cell for cell, next_ in pairwise(upper) if cell is next_ and cell.blocks}
     pairs = list(zip(upper, lower, strict=True))
-    if not any(top in merged and top is not below for top, below in pairs):
+    if not any(a in merged and a is b and x is not y for (a, x), (b, y) in pairwise(pairs)):
         return False
     if any(
         top not in merged and top is not below and top.blocks and below.blocks
