@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element
 from indexer.parsers.extracted import ENCRYPTED, Extracted, Unreadable
 from indexer.parsers.file import File
 from indexer.parsers.markup.archive import Archive, XmlHandler, resolve
-from indexer.parsers.markup.events import Attributes, integer
+from indexer.parsers.markup.events import Attributes, attribute, integer
 from indexer.parsers.markup.odt.styles import STYLE_TAGS, Properties, Styles, effect_of
 from indexer.parsers.markup.writing.equations import linear
 from indexer.parsers.markup.writing.layout import Aside, Layout, Omission
 from indexer.parsers.markup.writing.lists import ListCounter
-from indexer.parsers.markup.writing.symbols import as_drawn
+from indexer.parsers.markup.writing.symbols import as_drawn, checkbox
 
 _SKIPPED = {
     "tracked-changes", "svg:title", "svg:desc", "number", "ruby-text", "covered-table-cell",
@@ -60,6 +60,7 @@ class _List:
     depth: int
     awaits_label: bool = False  # only an item's first paragraph has one
     number: int | None = None
+    item_style: str = ""
 
 
 class _Document(XmlHandler):
@@ -127,6 +128,7 @@ class _Document(XmlHandler):
             case "list-item" if list_ := self._lists[-1]:
                 start = attributes.get("start-value")
                 list_.awaits_label, list_.number = True, integer(start) if start else None
+                list_.item_style = attributes.get("style-override", "")
             case "table":
                 self.layout.start_table()
             case "table-row":
@@ -140,6 +142,8 @@ class _Document(XmlHandler):
                 )
             case "note-citation":
                 self.capture(self._mark_note)
+            case "fieldmark":
+                self.capture(self._write_form_field)
             case "frame":
                 self._frame_is_read = False
             case "image":
@@ -153,12 +157,12 @@ class _Document(XmlHandler):
         style = self._styles.properties("paragraph", attributes.get("style-name", ""))
         self._spans.append(style)
         level = integer(attributes.get("outline-level"), 1)
-        if tag == "h" or "title" in style:
-            self.layout.mark_heading(level)
+        if tag == "h" or "heading" in style:
+            self.layout.mark_heading(level if tag == "h" else int(style["heading"]))
         if list_ := self._lists[-1]:
             if list_.awaits_label:
                 list_.awaits_label = False
-                name = list_.style or style.get("list-style-name", "")
+                name = list_.item_style or list_.style or style.get("list-style-name", "")
                 self._mark_item(list_.counter, name, list_.depth, list_.number)
         elif tag == "h" and attributes.get("is-list-header") != "true":
             name = self._styles.outline_name
@@ -193,6 +197,14 @@ class _Document(XmlHandler):
     def _mark_note(self, citation: Element) -> None:
         self._note_mark = f"[{(citation.text or '').strip()}]"
         self.layout.write(self._note_mark)
+
+    def _write_form_field(self, field: Element) -> None:
+        if state := attribute(field, "*[@name='Checkbox_Checked']", "value"):
+            self.layout.write(checkbox(state == "true"))
+        entries = dict(enumerate(field.iterfind("*[@name='Dropdown_ListEntry']")))
+        chosen = integer(attribute(field, "*[@name='Dropdown_Selected']", "value"))
+        if chosen in entries:
+            self.layout.write(entries[chosen].get("value", ""))
 
     def _write_object(self, element: Element) -> None:
         self._frame_is_read = True

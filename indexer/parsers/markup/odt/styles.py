@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element
 
 from indexer.parsers.markup.events import integer
+from indexer.parsers.markup.word.styles import outline_level
 from indexer.parsers.markup.writing.inline import Effect
 from indexer.parsers.markup.writing.lists import Level
 from indexer.parsers.markup.writing.numerals import BY_FIRST_NUMERAL
@@ -14,7 +15,7 @@ type Properties = dict[str, str]
 STYLE_TAGS = ("style", "list-style", "outline-style")
 _USED = (
     "text-position", "text-line-through-style", "display", "font-name", "list-style-name",
-    "parent-style-name",
+    "parent-style-name", "heading",
 )  # fmt: skip
 _FORMATS = BY_FIRST_NUMERAL | {
     "": "none", "01": "decimalZero", "一": "chineseCounting", "①": "decimalEnclosedCircle",
@@ -38,10 +39,10 @@ class Styles:
             given = style.attrib.copy()
             for properties in style.iterfind("text-properties"):
                 given |= properties.attrib
-            if name == "Title":
-                given["title"] = "true"
+            if (outline := outline_level(given.get("display-name", name))) is not None:
+                given["heading"] = str(outline + 1)
             self._own[style.get("family", ""), name] = {
-                key: given[key] for key in (*_USED, "title") if key in given
+                key: given[key] for key in _USED if key in given
             }
             self._inherited.clear()
             return

@@ -10,6 +10,7 @@ from indexer.parsers.file import File
 from indexer.parsers.markup import RTF_START
 from indexer.parsers.markup.rtf import groups
 from indexer.parsers.markup.rtf.tokens import ENDNOTE, Token, tokens
+from indexer.parsers.markup.word.fields import write_field
 from indexer.parsers.markup.writing.equations import linear
 from indexer.parsers.markup.writing.inline import RAISED_HALF_POINTS, Effect
 from indexer.parsers.markup.writing.layout import Aside, Layout, Omission
@@ -125,7 +126,7 @@ class _Document:
             group = groups.read_group(word, number, self._tokens)
             self._end_group()
             self._use(group)
-        elif word in _ASIDES:
+        elif word in _ASIDES and self._outer:
             self._start_aside(_ASIDES[word], is_endnote=word == ENDNOTE)
         else:
             return False
@@ -141,8 +142,11 @@ class _Document:
                 label = groups.text_of(group).strip()
                 is_a_number = any(map(str.isalnum, label)) and label != "o"
                 self._stories[-1].label = label if is_a_number or not label else BULLET
-            case "fldinst":
-                self._write(groups.field_symbol(group))
+            case "fldinst" if self._is_shown():
+                self._find_cell()
+                write_field(self._layout, groups.text_of(group))
+                for form in group.iter("formfield"):
+                    self._write(groups.form_value(form))
             case "moMath":
                 self._write(linear(groups.as_omml(group)), "equation")
             case "sp":  # a shape's property
@@ -201,15 +205,15 @@ class _Document:
     def _write(self, text: str, effect: Effect = "") -> None:
         if self._characters and not self._is_shown():
             return
-        if not self._layout.has_pending_text:
-            if not text.strip(" \0"):
-                return
+        if self._layout.has_pending_text or text.strip(" \0"):
             self._find_cell()
-        self._layout.write(text, effect or _effect(self._characters))
+            self._layout.write(text, effect or _effect(self._characters))
 
     def _find_cell(self) -> None:
         """RTF has no word for a table's start or end. Each paragraph says how deep it lies."""
         layout, story = self._layout, self._stories[-1]
+        if layout.has_pending_text:
+            return
         depth = max(self._paragraph.get("itap", 0), self._paragraph.get("intbl", 0), story.in_row)
         while layout.table_depth > depth:
             layout.end_table()
@@ -225,8 +229,7 @@ class _Document:
             layout.start_table()
 
     def _end_paragraph(self) -> None:
-        if not self._layout.has_pending_text:
-            self._find_cell()
+        self._find_cell()
         paragraph, story = self._paragraph, self._stories[-1]
         by_style = self._heading_styles.get(paragraph.get("s", 0), _BODY_OUTLINE_LEVEL)
         if 0 <= (level := paragraph.get("outlinelevel", by_style)) < _BODY_OUTLINE_LEVEL:

@@ -1,6 +1,5 @@
 """Reads the groups of RTF that are not running text: styles, lists, fields and equations."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement
@@ -9,14 +8,14 @@ from indexer.parsers.markup.events import integer
 from indexer.parsers.markup.rtf.tokens import TEXT, Token
 from indexer.parsers.markup.word.styles import outline_level
 from indexer.parsers.markup.writing.lists import Level, ListCounter
-from indexer.parsers.markup.writing.symbols import as_drawn
+from indexer.parsers.markup.writing.symbols import checkbox
 
 _FORMATS = {
     1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 5: "ordinal",
     6: "cardinalText", 7: "ordinalText", 22: "decimalZero", 23: "bullet", 255: "none",
 }  # fmt: skip
 _PLACEHOLDERS = {depth: f"%{depth + 1}" for depth in range(9)}
-_SYMBOL_FIELD = re.compile(r'^\s*+SYMBOL (\d{1,3}+) \\f "([^"]*+)"', re.IGNORECASE)
+_UNSET = 25  # as the result of a form field
 _EQUATION_SETTINGS = {"mchr", "mbegChr", "mendChr", "msepChr", "mtype"}
 
 
@@ -59,9 +58,14 @@ def heading_styles(stylesheet: Element) -> Iterator[tuple[int, int]]:
             yield integer(style.get("s")), integer(style.get("outlinelevel"), level or 0)
 
 
-def field_symbol(instruction: Element) -> str:
-    found = _SYMBOL_FIELD.match(text_of(instruction))
-    return as_drawn(chr(int(found[1])), found[2]) if found else ""
+def form_value(form: Element) -> str:
+    settings = {key: integer(value) for each in form.iter() for key, value in each.items()}
+    result = settings.get("ffres", _UNSET)
+    if result == _UNSET:
+        result = settings.get("ffdefres", 0)
+    if settings.get("fftype") == 1:
+        return checkbox(bool(result))
+    return dict(enumerate(map(text_of, form.iter("ffl")))).get(result, "")
 
 
 def as_omml(equation: Element) -> Element:

@@ -8,6 +8,7 @@ from indexer.parsers.file import File
 from indexer.parsers.markup.archive import Archive, Link, XmlHandler, linked
 from indexer.parsers.markup.events import Attributes, attribute, integer
 from indexer.parsers.markup.graphics import GRAPHICS, write_graphic
+from indexer.parsers.markup.word.fields import write_field
 from indexer.parsers.markup.word.numbering import Numbering
 from indexer.parsers.markup.word.styles import (
     OFF,
@@ -68,6 +69,7 @@ class _Document(XmlHandler):
         self._paragraphs: list[Properties] = [{}]  # a text box puts paragraphs inside one
         self._run: Properties = {}
         self._fields: list[bool] = []  # whether each open field has reached its result
+        self._instruction: list[str] = []
         self._note_marks: dict[tuple[str, str], str] = {}
         self._note_counts: dict[str, int] = defaultdict(int)
 
@@ -110,6 +112,8 @@ class _Document(XmlHandler):
     def text(self, text: str) -> None:
         if self.path[-1] == "t":
             self._write(text)
+        elif self.path[-1] == "instrText" and self._fields:
+            self._instruction.append(text)
 
     def _set_run_property(self, tag: str, attributes: Attributes) -> None:
         if self.path[-2] == "pPr":  # it formats the paragraph's mark
@@ -182,6 +186,9 @@ class _Document(XmlHandler):
             self._fields.append(False)
         elif self._fields:
             self._fields[-1:] = [True] if kind == "separate" else []
+            if kind == "end" and all(self._fields):
+                write_field(self.layout, "".join(self._instruction))
+        self._instruction = []
 
     def _write_form_field(self, field: Element) -> None:
         if (box := field.find("checkBox")) is not None:

@@ -27,6 +27,10 @@ def linear(equation: Element) -> str:
     return one_line(text)
 
 
+def fraction(above: str, below: str) -> str:
+    return f"{_group(above)}/{_group(below)}"
+
+
 def _write(element: Element | None) -> str:
     if element is None or element.tag in _UNSEEN or element.tag.endswith("Pr"):
         return ""
@@ -130,7 +134,7 @@ def _pairs(scripts: list[Element]) -> str:
 
 
 def _fraction(above: str, below: str, *, has_bar: bool) -> str:
-    return _GAP + (f"{_group(above)}/{_group(below)}" if has_bar else f"{above}; {below}") + _GAP
+    return _GAP + (fraction(above, below) if has_bar else f"{above}; {below}") + _GAP
 
 
 def _root(base: str, degree: str) -> str:

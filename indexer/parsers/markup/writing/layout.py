@@ -17,7 +17,7 @@ from indexer.parsers.markup.writing.tables import Cell, Row, check_cells, table_
 # A box follows the paragraph that it is anchored in. Notes, then page margins, end the text.
 type Aside = Literal["box", "note", "margin"]
 type Omission = Literal[
-    "picture", "recording", "embedded object", "chart", "diagram", "comment", "slide"
+    "picture", "recording", "embedded object", "chart", "diagram", "equation", "comment", "slide"
 ]
 
 _MAX_NESTING = 100
@@ -193,7 +193,7 @@ class Layout:
             text = "".join(runs[0][1])
         else:
             text = inline.join([(effect, "".join(texts)) for effect, texts in runs])
-        return text.replace("\N{SOFT HYPHEN}", "")
+        return text.replace("\N{SOFT HYPHEN}", "").replace("\N{NON-BREAKING HYPHEN}", "-")
 
     def _add_marked(self, text: str) -> None:
         flow = self._flow

@@ -11,6 +11,7 @@ from indexer.parsers.limits import check_characters, check_limit
 from indexer.parsers.markup.writing.blocks import Block
 
 MAX_CELLS = 5_000_000  # a table is held in memory until it ends
+_EDGE_TOLERANCE = 50  # a cell may overlap the next column by this fraction of its width
 _LONGEST_REPEATED = 200  # characters of a merged cell
 _LONGEST_CELL = 2000  # characters; several paragraphs that are longer are a page, not a value
 
@@ -93,7 +94,7 @@ def _place(rows: list[Row]) -> list[Row]:
 
 
 def _grid(rows: list[Row]) -> list[Row]:
-    """Gives every row a cell for each column. Rows without text are left out."""
+    """Gives every row a cell for each column. Rows and columns without text are left out."""
     rows = [row for row in rows if any(cell.blocks for cell in row)]
     edges = _column_edges(rows)
     check_cells(len(rows) * len(edges))
@@ -103,10 +104,12 @@ def _grid(rows: list[Row]) -> list[Row]:
             cells, row = row, [_EMPTY] * len(edges)
             for cell in cells:
                 first = bisect_right(edges, cell.left) - 1
-                end = max(bisect_left(edges, cell.left + cell.width), first + 1)
+                right = cell.left + cell.width - cell.width // _EDGE_TOLERANCE
+                end = max(bisect_left(edges, right), first + 1)
                 row[first:end] = [cell] * (end - first)
         grid.append(row)
-    return grid
+    used = [index for index in range(len(edges)) if any(row[index].blocks for row in grid)]
+    return grid if len(used) == len(edges) else [[row[index] for index in used] for row in grid]
 
 
 def _column_edges(rows: list[Row]) -> list[int]:
@@ -117,9 +120,13 @@ def _column_edges(rows: list[Row]) -> list[int]:
             if before.left > nearest_before.get(cell.left, -1):
                 nearest_before[cell.left] = before.left
     edges = [0]
+    passed: list[int] = []  # since the last column's edge
     for edge, nearest in sorted(nearest_before.items()):
+        passed.append(edge)
         if nearest >= edges[-1]:
-            edges.append(edge)
+            middle = (edges[-1] + edge) / 2
+            edges.append(next(each for each in passed if each > max(nearest, middle)))
+            passed = []
     return edges
 
 

@@ -103,6 +103,11 @@ def test_boxes_follow_their_paragraph_and_the_rest_is_named():
     assert read(odt(body)) == ("Lighthouse\n\nBoxed\n", left_out("1 picture, 1 comment"))
 
 
+def test_a_form_gives_its_values():
+    box = "<fieldmark><param name='Checkbox_Checked' value='true'/></fieldmark>"
+    assert text_of(odt(p(box, " Paid"))) == "☒ Paid"
+
+
 def test_an_encrypted_file_is_refused():
     manifest = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
     with pytest.raises(Unreadable, match="encrypted"):

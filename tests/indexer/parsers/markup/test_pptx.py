@@ -29,12 +29,12 @@ def test_slides_come_in_their_shown_order_with_titles_and_notes(deck):
     first, second = add_slide(deck, WITH_BULLETS), add_slide(deck)
     first.shapes.title.text = "Pier\nrepairs"
     first.placeholders[1].text = "Piles\nDeck"
-    first.notes_slide.notes_text_frame.text = "Ask for 40."
+    first.notes_slide.notes_text_frame.text = "Ask."
     second.shapes.add_group_shape().shapes.add_textbox(*PLACE).text = "Grouped"
     order = deck.slides._sldIdLst
     order.append(order[0])
     assert read(saved(deck.save)) == (
-        "# Slide 1\n\nGrouped\n\n# Slide 2: Pier repairs\n\n- Piles\n- Deck\n\nNotes: Ask for 40.\n",
+        "# Slide 1\n\nGrouped\n\n# Slide 2: Pier repairs\n\n- Piles\n- Deck\n\nNotes: Ask.\n",
         [],
     )
 

@@ -25,6 +25,10 @@ def rtf(body, page=1252):
         (r"\u-10179?\u-8704?", "😀"),
         (r"5 {\f3 m}g", "5 μg"),
         (r'5{\field{\*\fldinst SYMBOL 177 \\f "Symbol"}{\fldrslt}}1', "5±1"),
+        (r"3{\field{\*\fldinst EQ \\f(1,2)}{\fldrslt}}", "3 1/2"),
+        (r"{\field{\*\fldinst EQ \\* jc2 \\o\\ad(\\s\\up 9(x),a)}}", "a"),
+        (r"{\field{\*\fldinst{\*\formfield{\fftype1\ffres25\ffdefres1}}}} Paid", "☒ Paid"),
+        (r"{\field{\*\fldinst{\*\formfield{\fftype2\ffres1{\*\ffl a}{\*\ffl b}}}}}", "b"),
         ("a\\\nb\\line c", "a\n\nb\nc"),
         (r"10{\super 6} H\sub 2\nosupersub O 10\up6 3\up0  m", "10⁶ H₂O 10³ m"),
         (r"a{\v x}{\deleted x}{\*\unknown x}{\field{\*\fldinst x}{\fldrslt b}}", "ab"),
@@ -62,6 +66,16 @@ def test_merged_cells_shift_nothing():
         r"\intbl\cell\cell f\par g\cell\trowd\clvmrg\cellx100\cellx200\cellx300\row\pard h"
     )
     assert text_of(rtf(body)) == "| a | b | c |\n|-|-|-|\n| d | e | e |\n| d |  | f g |\n\nh"
+
+
+def test_edges_that_nearly_meet_are_one():
+    body = (
+        r"\trowd\cellx200\cellx299\cellx400\intbl a\cell b\cell c\cell\row"
+        r"\trowd\cellx100\cellx200\cellx300\cellx400\intbl 1\cell 2\cell 3\cell 4\cell\row"
+        r"\trowd\cellx100\cellx301\intbl 5\cell 6\cell\row"
+    )
+    lines = ["| a | a | b | c |", "|-|-|-|-|", "| 1 | 2 | 3 | 4 |", "| 5 | 6 | 6 |  |"]
+    assert text_of(rtf(body)).split("\n") == lines
 
 
 def test_a_nested_table_stays_in_its_cell():

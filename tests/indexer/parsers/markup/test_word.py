@@ -43,7 +43,8 @@ def numbered(list_id, depth=None):
 
 
 def style(name, properties, more=""):
-    return f'<w:style w:styleId="{name}">{val("name", name)}{more}<w:pPr>{properties}</w:pPr></w:style>'
+    content = f"{val('name', name)}{more}<w:pPr>{properties}</w:pPr>"
+    return f'<w:style w:styleId="{name}">{content}</w:style>'
 
 
 CLAUSES = (
@@ -194,6 +195,15 @@ def test_a_field_gives_only_its_result():
     inner = begin + separate + run("1") + end
     box = "<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>"
     assert text_of(word(f"<w:p>{box}{begin}{inner}{separate}{run('40')}{end}</w:p>")) == "☒40"
+
+
+def test_an_equation_field_is_read_or_named():
+    def field(code):
+        begin, end = (f'<w:fldChar w:fldCharType="{kind}"/>' for kind in ("begin", "end"))
+        return f"<w:r>{begin}<w:instrText>{code}</w:instrText>{end}</w:r>"
+
+    body = f"<w:p>{run('3')}{field(r'EQ \f(1,2)')}{field(r'EQ \r(2)')}</w:p>"
+    assert read(word(body)) == ("3 1/2\n", left_out("1 equation"))
 
 
 def test_a_drop_cap_joins_its_word():
