@@ -14,7 +14,7 @@ _HTML_START = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _HTML_TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]{0,100}+[\s/>]")
-RTF_START = re.compile(rb"^(?:\xef\xbb\xbf)?\s*+(?=\{\\rtf)")
+_RTF_START = re.compile(rb"^(?:\xef\xbb\xbf)?\s*+\{\\rtf")
 _ODT_TYPE = b"application/vnd.oasis.opendocument.text"  # a template's type starts with it too
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"  # also wraps a DOCX that has a password
 
@@ -39,7 +39,7 @@ def _is_odt(file: File) -> bool:
 
 
 def _is_rtf(file: File) -> bool:
-    return bool(RTF_START.match(file.data))
+    return bool(_RTF_START.match(file.data))
 
 
 def _is_container(file: File) -> bool:

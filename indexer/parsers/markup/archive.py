@@ -6,31 +6,40 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
 
 from lxml import etree
 
 from indexer.parsers import limits
 from indexer.parsers.extracted import DAMAGED, ENCRYPTED, Unreadable
-from indexer.parsers.markup.events import Attributes, Handler
+from indexer.parsers.markup.events import Attributes, Handler, local_name, local_names
 
 _CHUNK_BYTES = 1 << 16
 _MAX_TREE_BYTES = 50_000_000  # styles and slides are held in memory, many times this size
 _ENCRYPTED_FLAG = 1
 
 
-class XmlHandler(Handler):
+class _Target:
     def doctype(self, *declaration: str | None) -> None:
         raise Unreadable("has XML with a DTD, which is not safe to read. Export it again.")
 
 
-class _TreeReader(XmlHandler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.roots: list[Element] = []
+class XmlHandler(Handler, _Target):
+    pass
 
-    def enter(self, tag: str, attributes: Attributes) -> None:
-        self.capture(self.roots.append)
+
+class _TreeReader(_Target):
+    def __init__(self) -> None:
+        self.builder = TreeBuilder()
+        self.data = self.builder.data
+
+    def start(self, tag: str, attributes: Attributes) -> None:
+        self.builder.start(local_name(tag), local_names(attributes))
+
+    def end(self, tag: str) -> None:
+        self.builder.end(local_name(tag))
+
+    def close(self) -> None: ...
 
 
 class Link(NamedTuple):
@@ -66,7 +75,7 @@ class Archive:
                 _check_unpacked(self._unpacked)
                 yield chunk
 
-    def parse(self, part: str, handler: XmlHandler) -> None:
+    def parse(self, part: str, handler: _Target) -> None:
         target: Any = handler  # the stubs demand every optional callback
         parser = etree.XMLParser(target=target, resolve_entities=False, no_network=True)
         for chunk in self.chunks(part):
@@ -79,7 +88,7 @@ class Archive:
             return Element("")
         limits.check_limit(self.size(part), _MAX_TREE_BYTES, f"bytes in {part}")
         self.parse(part, reader := _TreeReader())
-        return reader.roots[0]
+        return reader.builder.close()
 
     def links(self, part: str) -> dict[str, Link]:
         """The relationships of an Office file's part, by their ids."""

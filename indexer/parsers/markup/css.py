@@ -16,9 +16,11 @@ class StyleSheet:
     """Knows only the rules for a class, such as `.power` and `span.power`."""
 
     def __init__(self) -> None:
+        self.draws_numbers = False
         self._rules: dict[str, Style] = {}
 
     def add(self, css: str) -> None:
+        self.draws_numbers |= "counter-increment" in css
         for rule in _COMMENT.sub("", css).split("}"):
             selectors, _, body = rule.rpartition("{")
             style = {

@@ -49,19 +49,21 @@ class Handler:
     # lxml calls the rest.
 
     def start(self, tag: str, attributes: Attributes) -> None:
-        tag = _local(tag)
-        if attributes:
-            attributes = {_local(key): value for key, value in attributes.items()}
-        if (depth := len(self.path) + self._passed_depth) >= self.max_depth:
-            check_limit(depth + 1, self.max_depth, "nested tags")
         if self._passed_depth:
             self._passed_depth += 1
-        else:
-            self.enter(tag, attributes)
+            if self._passed_depth > self.max_depth:
+                check_limit(self._passed_depth, self.max_depth, "nested tags")
+            if self._tree:
+                self._tree.start(local_name(tag), local_names(attributes))
+            return
+        tag, attributes = local_name(tag), local_names(attributes)
+        self.enter(tag, attributes)
         if not self._passed_depth:
             self.path.append(tag)
+            if len(self.path) > self.max_depth:
+                check_limit(len(self.path), self.max_depth, "nested tags")
         elif self._tree:
-            self._tree.start(tag, dict(attributes))
+            self._tree.start(tag, attributes)
 
     def end(self, tag: str) -> None:
         if not self._passed_depth:
@@ -69,7 +71,7 @@ class Handler:
             return
         self._passed_depth -= 1
         if self._tree:
-            element = self._tree.end(_local(tag))
+            element = self._tree.end(local_name(tag))
             if not self._passed_depth:
                 self._tree = None
                 self._receive(element)
@@ -90,13 +92,17 @@ def attribute(element: Element, path: str, name: str = "val", default: str = "")
 
 def integer(text: str | None, default: int = 0) -> int:
     try:
-        return int(text or "")
+        return int(text) if text else default
     except ValueError:
         return default
 
 
+def local_names(attributes: Attributes) -> dict[str, str]:
+    return {local_name(key): value for key, value in attributes.items()} if attributes else {}
+
+
 @lru_cache(maxsize=4096)
-def _local(name: str) -> str:
+def local_name(name: str) -> str:
     namespace, _, name = name.rpartition("}")
     if "/package/" in namespace:
         return name

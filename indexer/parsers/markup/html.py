@@ -46,7 +46,7 @@ _LIST_STYLES = {
     "decimal": "decimal", "decimal-leading-zero": "decimalZero", "lower-alpha": "lowerAlpha",
     "lower-latin": "lowerAlpha", "upper-alpha": "upperAlpha", "upper-latin": "upperAlpha",
     "lower-roman": "lowerRoman", "upper-roman": "upperRoman", "lower-greek": "lowerGreek",
-    "disc": "bullet", "circle": "bullet", "square": "bullet",
+    "disc": "bullet", "circle": "bullet", "square": "bullet", "none": "none",
 }  # fmt: skip
 _PICTURES_OF_TEXT = ("math", "latex", "equation", "emoji")  # by their classes
 _UNWRITTEN_INPUTS = ("hidden", "password", "submit", "reset", "button", "image", "file")
@@ -75,6 +75,7 @@ def read_pages(pages: Iterable[str], css: str = "") -> Extracted:
 
 @dataclass
 class _List:
+    is_ordered: bool
     format: str
     number: int  # of the next item
     step: int = 1
@@ -132,6 +133,8 @@ class _Page(Handler):
                 layout.end_code(self._language)
         elif tag in _SET_APART:
             layout.write(" ")
+        elif tag in ("thead", "tbody", "tfoot"):
+            layout.end_row_group()
         elif tag not in _BLOCKS:
             return
         elif self._pre_depth:
@@ -191,7 +194,7 @@ class _Page(Handler):
             return
         format_ = _list_format(attributes, style) or ("decimal" if tag == "ol" else "bullet")
         step = -1 if "reversed" in attributes else 1
-        self._lists.append(_List(format_, integer(attributes.get("start"), 1), step))
+        self._lists.append(_List(tag == "ol", format_, integer(attributes.get("start"), 1), step))
 
     def _replay_reversed(self, element: Element) -> None:
         element.set("start", str(len(element.findall("li"))))
@@ -204,6 +207,10 @@ class _Page(Handler):
         number = integer(attributes.get("value"), list_.number)
         list_.number = number + list_.step
         format_ = _list_format(attributes, style) or list_.format
+        if format_ == "none":  # the item has its number typed, or the style sheet counts
+            if not list_.is_ordered:
+                return BULLET
+            return f"{number}." if self._sheet.draws_numbers else ""
         return BULLET if format_ == "bullet" else f"{numeral(number, format_)}."
 
     def _start_code(self, tag: str, attributes: Attributes) -> None:
@@ -242,7 +249,7 @@ class _Page(Handler):
     def _write_equation(self, equation: Element) -> None:
         for element in equation.iter():
             element.tag = element.tag.rpartition(":")[2]
-        self._layout.write(linear(equation) or "".join(equation.itertext()), "equation")
+        self._layout.write(linear(equation), "equation")
         self._follows_equation = True
 
     def _write_choice(self, select: Element) -> None:

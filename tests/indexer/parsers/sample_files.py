@@ -1,4 +1,4 @@
-"""Builds PDF, DOCX and EPUB files for the reader's tests."""
+"""Builds files of each format for the reader's tests."""
 
 import io
 import zipfile
@@ -87,6 +87,27 @@ def word_report():
             cell.text = text
     document.add_paragraph("Café closed.")
     return saved(document.save)
+
+
+def rtf_report():
+    row = r"\trowd\cellx1\cellx2\cellx3\intbl {}\cell {}\cell {}\cell\row".format
+    return (
+        r"{\rtf1{\outlinelevel0 Log\par}The lamp was {\b lit}\par{\outlinelevel1 Stores\par}"
+        r"{\listtext\bullet}oil\par{\listtext\bullet}wicks\par"
+        + row("Item", "Note", "Count")
+        + row("oil", "", "4")
+        + r"\pard Caf\'e9 closed.}"
+    ).encode()
+
+
+def odt_report():
+    row = ("<table-row>" + "<table-cell><p>{}</p></table-cell>" * 3 + "</table-row>").format
+    content = (
+        "<text><h>Log</h><p>The lamp was <span>lit</span></p><h outline-level='2'>Stores</h>"
+        "<list><list-item><p>oil</p></list-item><list-item><p>wicks</p></list-item></list><table>"
+        f"{row('Item', 'Note', 'Count')}{row('oil', '', '4')}</table><p>Café closed.</p></text>"
+    )
+    return zipped({"mimetype": "application/vnd.oasis.opendocument.text", "content.xml": content})
 
 
 def word(body, footnotes=None):

@@ -28,6 +28,8 @@ FILES = {
     "txt": REPORT.encode("utf-16"),
     "html": f"<!DOCTYPE html><title>Tab</title>{OPENING}{CLOSING}".encode(),
     "docx": samples.word_report(),
+    "odt": samples.odt_report(),
+    "rtf": samples.rtf_report(),
     "epub": epub(OPENING, CLOSING),
     "pdf": pdf("Log\nThe lamp was lit", "", "Café closed.", bookmarks=[(1, "Log", 0)]),
 }
@@ -87,7 +89,7 @@ def test_a_short_line_is_never_misread_silently(line):
     assert text == line or "guessed" in warnings[0]
 
 
-@pytest.mark.parametrize("kind", ["txt", "html", "docx", "epub"])
+@pytest.mark.parametrize("kind", ["txt", "html", "docx", "odt", "rtf", "epub"])
 @pytest.mark.parametrize("name", ["a", "a.txt", "A.PDF", "a.html"])
 def test_formats_give_the_same_text_under_any_name(kind, name):
     assert read_file(FILES[kind], name) == (REPORT, [])

@@ -1,6 +1,7 @@
 """Reads an OpenDocument text, with its tracked changes accepted."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
@@ -32,25 +33,22 @@ _ASIDES: dict[str, Aside] = {
     "note-body": "note", **dict.fromkeys(_BOXES, "box"), **dict.fromkeys(_MARGINS, "margin"),
 }  # fmt: skip
 _HIDEABLE = {"section", *_MARGINS}
+_MANIFEST = "META-INF/manifest.xml"
 _MAX_REPEATS = 1000
 
 
 def parse(file: File) -> Extracted:
     archive = Archive(file.data)
-    manifest = _ManifestReader()
-    if (part := "META-INF/manifest.xml") in archive:
-        archive.parse(part, manifest)
+    # Searched and not parsed, since older programs give it a DTD.
+    if _MANIFEST in archive and any(
+        b"encryption-data" in each for each in archive.chunks(_MANIFEST)
+    ):
+        raise Unreadable(ENCRYPTED)
     document = _Document(archive)
     if "styles.xml" in archive:
         archive.parse("styles.xml", document)
     archive.parse("content.xml", document)
     return document.layout.finish()
-
-
-class _ManifestReader(XmlHandler):
-    def enter(self, tag: str, attributes: Attributes) -> None:
-        if tag == "encryption-data":
-            raise Unreadable(ENCRYPTED)
 
 
 @dataclass
@@ -210,7 +208,8 @@ class _Document(XmlHandler):
         self._frame_is_read = True
         content = element.find("math")
         if content is None and (link := element.get("href")):
-            content = self._archive.tree(resolve(f"{link}/content.xml"))
+            with suppress(Unreadable):  # an old formula has a DTD
+                content = self._archive.tree(resolve(f"{link}/content.xml"))
         if content is not None and content.tag == "math":
             self.layout.write(linear(content), "equation")
         else:

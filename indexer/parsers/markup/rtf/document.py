@@ -1,5 +1,6 @@
 """Reads RTF, with its tracked changes accepted."""
 
+import codecs
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,7 +8,6 @@ from xml.etree.ElementTree import Element
 
 from indexer.parsers.extracted import Extracted
 from indexer.parsers.file import File
-from indexer.parsers.markup import RTF_START
 from indexer.parsers.markup.rtf import groups
 from indexer.parsers.markup.rtf.tokens import ENDNOTE, Token, tokens
 from indexer.parsers.markup.word.fields import write_field
@@ -46,8 +46,7 @@ _BODY_OUTLINE_LEVEL = 9
 
 
 def parse(file: File) -> Extracted:
-    start = RTF_START.match(file.data)
-    return _Document(tokens(file.data, start.end() if start else 0)).read()
+    return _Document(tokens(file.data.removeprefix(codecs.BOM_UTF8))).read()
 
 
 @dataclass

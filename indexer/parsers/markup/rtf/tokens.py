@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from indexer.parsers.decoding import is_utf8_text
 from indexer.parsers.extracted import UNSUPPORTED, Unreadable
 from indexer.parsers.limits import check_limit
 from indexer.parsers.markup.writing.symbols import as_drawn, is_symbolic
@@ -19,6 +20,7 @@ _TOKEN = re.compile(
     rb"|((?:[^\\{}]{1,65536}+|\\'[0-9a-fA-F]{2}|\\[\\{}]){1,1000}+)|\\(.?)",
     re.DOTALL,
 )
+_NOT_ASCII = re.compile(rb"[\x80-\xff]++")
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)")
 _CHARACTERS = {
     "~": " ", "_": "-", "-": "", "tab": " ", "line": "\n", "emdash": "—", "endash": "–",
@@ -41,8 +43,10 @@ _DECODING_WORDS = {
 _MAX_DEPTH = 1000
 
 
-def tokens(data: bytes, position: int) -> Iterator[Token]:
-    decoder = _Decoder()
+def tokens(data: bytes) -> Iterator[Token]:
+    if not data.isascii() and is_utf8_text(data):  # as when a script has filled in a template
+        data = _NOT_ASCII.sub(_as_unicode_words, data)
+    decoder, position = _Decoder(), 0
     outer: list[tuple[int | None, int, bool]] = []
     while found := _TOKEN.match(data, position):
         position = found.end()
@@ -122,8 +126,8 @@ class _Decoder:
                 self._symbol_fonts[self.font] = name
             return ""
         font = self._default_font if self.font is None else self.font
-        if name := self._symbol_fonts.get(font):
-            return as_drawn(data.decode("latin-1"), name)
+        if font in self._symbol_fonts:
+            return as_drawn(data.decode("latin-1"), self._symbol_fonts[font])
         if data.isascii() and not self._half_character:
             return data.decode()
         decoder = _codec(self._font_pages.get(font, self._page)).incrementaldecoder("replace")
@@ -142,6 +146,10 @@ class _Decoder:
         if unit >= "\uf000":
             units = as_drawn(units, self._symbol_fonts.get(self.font, ""))
         return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _as_unicode_words(found: re.Match[bytes]) -> bytes:
+    return rb"{\uc0%b}" % b"".join(rb"\u%d" % ord(each) for each in found[0].decode())
 
 
 def _unescape(found: re.Match[bytes]) -> bytes:

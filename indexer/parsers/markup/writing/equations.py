@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from indexer.parsers.markdown import one_line
@@ -114,18 +113,26 @@ def _write_mathml(element: Element) -> str | None:
     return None
 
 
-def _row(elements: Iterable[Element]) -> str:
+def _row(parent: Element) -> str:
     """A fraction gets brackets where what follows it would read as part of its denominator."""
-    pieces: list[str] = []
+    pieces = [_stray(parent.text)]
     follows_fraction = False
-    for element in elements:
+    for element in parent:
         if text := _write(element):
             first = text.lstrip(_GAP)[:1]
             if follows_fraction and (first.isalnum() or first in ("(", "√")):
                 pieces[-1] = f"({pieces[-1].strip(_GAP)})"
             pieces.append(text)
             follows_fraction = element.tag in ("f", "mfrac")
+        if tail := _stray(element.tail):
+            pieces.append(tail)
+            follows_fraction = False
     return "".join(pieces)
+
+
+def _stray(text: str | None) -> str:
+    """Text outside the elements that should hold it, as after a <math> that is never closed."""
+    return f" {text} " if text and not text.isspace() else ""
 
 
 def _pairs(scripts: list[Element]) -> str:

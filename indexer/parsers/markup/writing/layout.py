@@ -30,6 +30,7 @@ class _Table:
     outside: list[Block]
     rows: list[Row] = field(default_factory=list)
     cells: int = 0
+    group_start: int = 0  # the first row of the head, body or foot that is open
 
 
 class _Flow:
@@ -152,6 +153,14 @@ class Layout:
         if self._flow.tables:
             self._flow.target = self._flow.tables[-1].outside
 
+    def end_row_group(self) -> None:
+        """No cell reaches past it."""
+        for table in self._flow.tables[-1:]:
+            for rows_left, row in enumerate(reversed(table.rows[table.group_start :]), 1):
+                for cell in row:
+                    cell.height = min(cell.height, rows_left)
+            table.group_start = len(table.rows)
+
     def end_table(self) -> None:
         self.end_cell()
         if self._flow.tables:
@@ -193,7 +202,7 @@ class Layout:
             text = "".join(runs[0][1])
         else:
             text = inline.join([(effect, "".join(texts)) for effect, texts in runs])
-        return text.replace("\N{SOFT HYPHEN}", "").replace("\N{NON-BREAKING HYPHEN}", "-")
+        return text.replace("\0", "").replace("\N{SOFT HYPHEN}", "").replace("\u2011", "-")
 
     def _add_marked(self, text: str) -> None:
         flow = self._flow

@@ -69,6 +69,7 @@ def test_a_value_never_changes(html, text):
         ("<msubsup><mi>𝑥</mi><mi>i</mi><mn>2</mn></msubsup>", "x_i²"),
         ("<mroot><mn>27</mn><mn>3</mn></mroot><mo>=</mo><msqrt><mn>9</mn></msqrt>", "³√27=√9"),
         ("<mtable><mtr><mtd><mn>1</mn></mtd><mtd><mn>2</mn></mtd></mtr></mtable>", "1, 2"),
+        ("<mn>5</mn>stray<b>words</b>", "5 stray words"),
         ("<semantics><mn>5</mn><annotation>five</annotation></semantics>", "5"),
     ],
 )
@@ -91,6 +92,8 @@ def test_an_equation_is_written_once_and_apart_from_a_number():
         ("<ol style='list-style: inside lower-roman' start=4><li>a</ol>", "iv. a"),
         ("<ol reversed><li>a <b>b</b> c<li>d</ol>", "2. a b c\n1. d"),
         ("<ol><li><li hidden>x<li>b</ol>", "1.\n2. b"),
+        ("<ol style='list-style:none'><li>4.1 a</ol>", "4.1 a"),
+        ("<style>.a{list-style:none} li{counter-increment:n}</style><ol class=a><li>a", "1. a"),
         ("<ol><li><h2>Rent</h2>a</ol>", "## 1. Rent\n\na"),
     ],
 )
@@ -140,6 +143,10 @@ def test_preformatted_text_is_a_code_block(html, text):
         (
             "<tr><td>a<td>b<tr><td><ul><li>5</ul><td><table><tr><td>c<td>d</table>",
             ["| a | b |", "|-|-|", "| • 5 | c, d |"],
+        ),
+        (
+            "<thead><tr><th rowspan=2>a<th>b</thead><tbody><tr><td>c<td>d",
+            ["| a | b |", "|-|-|", "| c | d |"],
         ),
         ("<tr><td>menu<td><h1>Title</h1><p>a", ["menu", "", "# Title", "", "a"]),
         ("<tr><td><table><tr><td>a<td>b</table>", ["| a | b |", "|-|-|"]),

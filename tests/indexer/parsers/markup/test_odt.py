@@ -108,6 +108,12 @@ def test_a_form_gives_its_values():
     assert text_of(odt(p(box, " Paid"))) == "☒ Paid"
 
 
+def test_an_old_formula_with_a_dtd_is_named():
+    parts = {"a/content.xml": "<!DOCTYPE math><math/>", "META-INF/manifest.xml": "<!DOCTYPE a><a/>"}
+    body = p("a", tag("draw:frame", '<draw:object href="a"/>'))
+    assert read(odt(body, parts)) == ("a\n", left_out("1 embedded object"))
+
+
 def test_an_encrypted_file_is_refused():
     manifest = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
     with pytest.raises(Unreadable, match="encrypted"):

@@ -52,6 +52,14 @@ def test_numbers_and_powers(deck):
     assert text_of(saved(deck.save)) == "# Slide 1\n\n3. 10\na) 10\nb) 10\n4. 10\na) 10⁶"
 
 
+def test_an_equation_is_read_and_its_picture_is_not(deck):
+    paragraph = add_slide(deck).shapes.add_textbox(*PLACE).text_frame.paragraphs[0]
+    half = "<m><oMath><f><num><t>1</t></num><den><t>𝑥</t></den></f></oMath></m>"
+    both = f"<Choice>{half}</Choice><Fallback><r><t>1x</t></r></Fallback>"
+    paragraph._p.append(etree.fromstring(f"<AlternateContent>{both}</AlternateContent>"))
+    assert text_of(saved(deck.save)) == "# Slide 1\n\n1/x"
+
+
 def test_merged_cells_shift_nothing(deck):
     table = add_slide(deck).shapes.add_table(3, 3, *PLACE).table
     table.cell(1, 0).merge(table.cell(2, 1))

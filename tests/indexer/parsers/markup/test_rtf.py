@@ -23,6 +23,7 @@ def rtf(body, page=1252):
         ("\\f2 \\'93\r\n\\'fa\\'95\\\\", "日表"),
         (r"\u8364?5 \u8364\'80 {\uc2\u26085\'93\'fa}\uc0\u233 e", "€5 € 日ée"),
         (r"\u-10179?\u-8704?", "😀"),
+        (r"Zoë 日本 \'e9", "Zoë 日本 é"),
         (r"5 {\f3 m}g", "5 μg"),
         (r'5{\field{\*\fldinst SYMBOL 177 \\f "Symbol"}{\fldrslt}}1', "5±1"),
         (r"3{\field{\*\fldinst EQ \\f(1,2)}{\fldrslt}}", "3 1/2"),
