@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import PurePath
 
-from indexer.parsers import markup, pdf, plaintext
+from indexer.parsers import markup, pdf, plaintext, sheets
 from indexer.parsers.decoding import is_utf8_text
 from indexer.parsers.extracted import DAMAGED, Extracted, Unreadable
 from indexer.parsers.file import File, Format
@@ -11,7 +11,7 @@ from indexer.parsers.limits import check_characters
 from state_engine.errors import InvalidInput
 
 # The first that recognises a file parses it. One that none does is read as text.
-FORMATS = (*pdf.FORMATS, *markup.FORMATS, *plaintext.FORMATS)
+FORMATS = (*pdf.FORMATS, *sheets.FORMATS, *markup.FORMATS, *plaintext.FORMATS)
 SUFFIXES = frozenset({".markdown", ".md", ".txt"}).union(*(each.suffixes for each in FORMATS))
 
 _SMALL_BYTES = 1 << 20  # this much UTF-8 is decoded sooner than a process starts
