@@ -22,16 +22,17 @@ _RECORD_KEYS = frozenset({"title", "subject"})  # an article or a ticket also ha
 _MOST_OTHER_KEYS = 3
 # Keys that together mark the export of Slack, Telegram, Messenger, Discord, Claude or ChatGPT.
 _EXPORTS = (
-    {"ts", "type"}, {"from_id"}, {"timestamp_ms"}, {"timestampEdited"}, {"channel_id", "mentions"},
-    {"uuid", "sender"}, {"create_time", "recipient"},
+    {"ts", "type", "text"}, {"from_id", "date"}, {"timestamp_ms", "sender_name"},
+    {"timestampEdited"}, {"channel_id", "mentions"}, {"uuid", "sender"},
+    {"create_time", "recipient"},
 )  # fmt: skip
 # In those, what only the program needs, or a second copy of the text.
 _BOOKKEEPING = frozenset({
-    "blocks", "channel_id", "client_msg_id", "content", "date_unixtime", "edited_unixtime",
-    "end_turn", "from_id", "actor_id", "metadata", "parent_message_uuid", "parent_user_id",
-    "recipient", "reply_users", "replies", "source_team", "status", "team", "text_entities",
-    "type", "update_time", "updated_at", "user", "user_team", "uuid", "weight", "id", "author",
-    "user_profile",
+    "actor_id", "author", "blocks", "channel_id", "client_msg_id", "date_unixtime",
+    "edited_unixtime", "end_turn", "from_id", "id", "metadata", "parent_message_uuid",
+    "parent_user_id", "recipient", "replies", "reply_users", "source_team", "status", "team",
+    "text", "text_entities", "type", "update_time", "updated_at", "user", "user_profile",
+    "user_team", "uuid", "weight",
 })  # fmt: skip
 _PART_LABELS = frozenset({"type", "content_type", "start_timestamp", "stop_timestamp"})
 _MENTION = re.compile(r"<@(\w{1,20}+)>")
@@ -67,7 +68,8 @@ class Conversations:
             thread.append(node["message"])
             key = node.get("parent")
         self._abandoned += sum(bool(node["message"]) for node in unvisited.values())
-        return members | {"mapping": [message for message in reversed(thread) if message]}
+        others = {name: value for name, value in members.items() if name != "current_node"}
+        return others | {"mapping": [message for message in reversed(thread) if message]}
 
     def lines(self, messages: Any) -> list[str]:
         """Empty if they are not messages."""
@@ -130,6 +132,8 @@ def _speaker(message: dict[str, Any]) -> tuple[str, str]:
 def _text_key(message: dict[str, Any]) -> str:
     if message.keys() == {"from", "value"}:  # with more keys, it is as likely a payment
         return "value"
+    if isinstance(message.get("content"), list) and message["content"]:  # fuller than a `text`
+        return "content"
     keys = [key for key in _TEXT_KEYS if key in message]
     return next((key for key in keys if message[key]), keys[0] if keys else "")
 
@@ -143,7 +147,7 @@ def _text(content: Any, path: str, others: dict[str, Any]) -> str:
         return "" if content is None else str(content).replace("\r\n", "\n").replace("\f", "\n")
     key = _text_key(content)
     if rest := {k: v for k, v in content.items() if k != key and k not in _PART_LABELS}:
-        others[f"{path} details" if path in _BOOKKEEPING else path] = rest
+        others[f"({path})" if path in _BOOKKEEPING else path] = rest
     return _text(content[key], f"{path}.{key}", others) if key else ""
 
 

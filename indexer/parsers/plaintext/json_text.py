@@ -30,14 +30,12 @@ def parse(file: File) -> Extracted:
         warnings = [*warnings, f"From line {line:,} it is not valid JSON, and was kept as text."]
     if not values:
         return Extracted(text, warnings)
-    lines: list[str] = []
-    writer, characters = _Writer(), 0
-    for line_text in writer.lines(values[0] if len(values) == 1 else values, ""):
-        if line_text or (lines and lines[-1]):
-            lines.append(line_text)
-        characters += len(line_text)
-        limits.check_characters(characters)
-    text = "\n\n".join(filter(None, ["\n".join(lines).strip("\n"), rest])) + "\n"
+    writer = _Writer()
+    try:
+        body = writer.text(values[0] if len(values) == 1 else values)
+    except RecursionError:
+        return Extracted(text, [*warnings, "It is nested so deeply that it was kept as text."])
+    text = "\n\n".join(filter(None, [body, rest])) + "\n"
     return Extracted(_HALF_CHARACTER.sub("\ufffd", text), warnings + writer.chats.warnings())
 
 
@@ -87,7 +85,16 @@ class _Writer:
     def __init__(self) -> None:
         self.chats = Conversations()
 
-    def lines(self, value: Any, path: str) -> Iterator[str]:
+    def text(self, value: Any) -> str:
+        lines, characters = [""], 0
+        for line in self._lines(value, ""):
+            if line or lines[-1]:
+                lines.append(line)
+            characters += len(line)
+            limits.check_characters(characters)  # paths make the text longer than the file
+        return "\n".join(lines).strip("\n")
+
+    def _lines(self, value: Any, path: str) -> Iterator[str]:
         """An empty one ends a paragraph."""
         if is_leaf(value):
             text = written(value).replace("\n", "\n    ")  # indented, a line is never a heading
@@ -96,7 +103,7 @@ class _Writer:
             yield from ("", f"{path}:" if path else "", "", *block, "")
         elif isinstance(value, list):
             for index, item in enumerate(value):
-                yield from self.lines(item, child_path(path, index))
+                yield from self._lines(item, child_path(path, index))
                 if isinstance(item, dict):
                     yield ""
         else:
@@ -111,7 +118,7 @@ class _Writer:
             path = ""
         for key, value in members.items():
             if key not in chats:
-                yield from self.lines(value, child_path(path, key))
+                yield from self._lines(value, child_path(path, key))
         for key, chat in chats.items():
             yield from ("", "" if title and len(chats) == 1 else f"{child_path(path, key)}:", "")
             yield from (*chat, "")

@@ -27,6 +27,7 @@ _SETTINGS = {
 _DIRECTIVE = re.compile(r"\.\. {1,9}+(\w[\w:.+-]{0,60}?) ?::")
 _ROLE = re.compile(r":(\w[\w:.+-]{0,60}?):`")
 _OPTION = re.compile(r"^:[\w-]{1,40}+:(?: |$)")
+_FILE_OPTION = re.compile(r" :(?:file|url): ([^\n]++)")
 _CODE = ("code", "code-block", "sourcecode", "doctest", "testcode", "testoutput", "math")
 _FROM_ELSEWHERE = ("include", "literalinclude")
 _ROMAN = [(100, "c"), (90, "xc"), (50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv")]
@@ -39,15 +40,19 @@ def parse(file: File) -> Extracted:
     document = publish_doctree(text, settings_overrides=_SETTINGS | {"line_length_limit": longest})
     left_out = {
         "Pictures": [image["uri"] for image in document.findall(nodes.image)],
-        "Other files": [
-            each["file"] for each in document.findall(nodes.container) if "file" in each
-        ],
+        "Other files": _files_asked_for(document),
     }
     for kind, names in left_out.items():
         if names:
             rest = f" and {len(names) - 10:,} more" if names[10:] else ""
             warnings = [*warnings, f"{kind} were left out: {', '.join(names[:10])}{rest}."]
     return Extracted(_joined(document.children, 0) + "\n", warnings)
+
+
+def _files_asked_for(document: nodes.document) -> list[str]:
+    included = [each["file"] for each in document.findall(nodes.container) if "file" in each]
+    refused = (each.astext() for each in document.findall(nodes.system_message))
+    return included + [name for source in refused for name in _FILE_OPTION.findall(source)]
 
 
 def _accept_extensions(text: str) -> None:
@@ -66,6 +71,8 @@ class _AnyDirective(Directive):
         name = self.name.lower()
         argument = self.block_text.partition("\n")[0].partition("::")[2].strip()
         body = self.content[1:] if argument else self.content
+        if name == "contents":  # would only repeat the headings
+            return []
         if name in _FROM_ELSEWHERE:
             return [nodes.container(file=argument)]
         if name in _CODE:

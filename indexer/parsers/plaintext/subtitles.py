@@ -10,7 +10,7 @@ from indexer.parsers.file import File
 from indexer.parsers.markdown import one_line
 
 _TIMING = re.compile(
-    r"^ {0,9}+((?:\d{1,4}+:)?\d{1,2}+:\d{1,2}+)(?:[,.:]\d{1,4}+)? {0,9}+--> {0,9}+\d[^\n]*+",
+    r"^ {0,9}+(-?(?:\d{1,4}+:)?\d{1,2}+:\d{1,2}+)(?:[,.:]\d{1,4}+)? {0,9}+--> {0,9}+-?\d[^\n]*+",
     re.MULTILINE,
 )
 _VOICE = re.compile(r"<v(?:\.[^\s>]{1,100}+)?[ \t]([^>]{1,200}+)>")
@@ -45,13 +45,17 @@ def _line(cue: _Cue) -> str:
 
 
 def _seconds(time: str) -> int:
+    if time.startswith("-"):  # shifted to before the film's start
+        return 0
     parts = reversed(time.partition(".")[0].split(":"))
     return sum(int(part) * 60**place for place, part in enumerate(parts))
 
 
 def _timed_blocks(text: str) -> Iterator[_Cue]:
-    _, *parts = _TIMING.split(text)
+    preamble, *parts = _TIMING.split(text)
     is_webvtt = text.lstrip().startswith("WEBVTT")
+    if parts and not is_webvtt:
+        parts = ["0", preamble, *parts]
     rolls = bool(_WORD_TIME.search(text))  # automatic captions show each line again, above the next
     last_line = ""
     for index, (time, block) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):

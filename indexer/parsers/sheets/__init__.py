@@ -16,7 +16,9 @@ _SAMPLE_CHARACTERS = 4000
 
 
 def _is_xlsx(file: File) -> bool:
-    return "xl/workbook.xml" in file.zip_parts
+    parts = file.zip_parts
+    is_binary = "xl/workbook.bin" in parts
+    return not is_binary and any(part.startswith(("xl/", "workbook.xml")) for part in parts)
 
 
 def _is_ods(file: File) -> bool:

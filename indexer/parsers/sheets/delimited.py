@@ -26,15 +26,18 @@ def parse(file: File) -> Extracted:
     else:
         separator = _separator(text[:_SAMPLE_CHARACTERS])
     try:
-        records = list(_records(text, separator, strict=True))
+        rows = _rows(_records(text, separator, strict=True))
     except csv.Error:
-        records = list(_records(text, separator))
+        rows = _rows(_records(text, separator))
         # A quote that is never closed takes the rows after it into one cell.
-        if any("\n" in cell and separator in cell for record in records for cell in record):
-            records = [next(_records(line, separator), []) for line in text.split("\n")]
+        if any("\n" in cell and separator in cell for row in rows for cell in row.cells):
+            rows = _rows(next(_records(line, separator), []) for line in text.split("\n"))
             warnings = [*warnings, _STRAY_QUOTE]
-    rows = [Row(number, [*map(str.strip, cells)]) for number, cells in enumerate(records, 1)]
     return Extracted("\n\n".join(paragraphs(rows)) + "\n", warnings)
+
+
+def _rows(records: Iterator[list[str]]) -> list[Row]:
+    return [Row(n, [*map(str.strip, cells)]) for n, cells in enumerate(records, 1) if any(cells)]
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:

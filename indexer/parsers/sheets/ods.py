@@ -4,7 +4,8 @@ from indexer.parsers import limits
 from indexer.parsers.extracted import ENCRYPTED, Extracted, Unreadable
 from indexer.parsers.file import File
 from indexer.parsers.markup.archive import Archive, XmlHandler
-from indexer.parsers.sheets.workbook import MAX_CELLS, Merge, Sheet, written
+from indexer.parsers.sheets.tables import MAX_CELLS
+from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
 _CELLS = ("table-cell", "covered-table-cell")
 _VALUES = ("string-value", "date-value", "time-value", "boolean-value", "value", "formula")

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from indexer.parsers import limits, markdown
 
+MAX_CELLS = limits.MAX_CHARACTERS // 5  # each is written with three characters more
+
 _VALUE = re.compile(
     r"^(?:[^\w\n]{0,4}+(?:[A-Z]{3} )?\d[^A-Za-z]{0,40}+(?:[A-Za-z]{1,3}+(?![\w ])|$|\[|T\d)"
     r"|\d\d?[- ][A-Za-z]{3,9}+[- ]\d|[-–?=#]|(?i:n/?a|tb[acd]|none|null|unknown|true|false)$)"
@@ -36,11 +38,11 @@ def paragraphs(rows: Sequence[Row]) -> Iterator[str]:
     rows = [row for row in rows if any(row.cells)]
     for region in _regions(rows):
         start, end = _header_position(region), _notes_position(region)
-        if start:
-            yield _lines(region[:start])
-        yield _table(region[start:end] if start < end else region[start:])
-        if start < end < len(region):
-            yield _lines(region[end:])
+        if end - start <= 1 and len(rows) > 1:  # a header needs rows under it
+            yield _lines(region)
+            continue
+        parts = _lines(region[:start]), _table(region[start:end]), _lines(region[end:])
+        yield from filter(None, parts)
 
 
 def _regions(rows: list[Row]) -> Iterator[list[Row]]:
@@ -70,8 +72,11 @@ def _opens_table(rows: list[Row], width_above: int) -> bool:
     if len(set(names)) < len(names) or not set(below.filled[1:]) <= set(header.filled):
         return False
     width = header.filled[-1] + 1
-    has_values = any(map(_VALUE.match, below.cells))
-    return has_values or width > width_above or (titles > 0 and width != width_above)
+    return _has_values(below) or width > width_above or (titles > 0 and width != width_above)
+
+
+def _has_values(row: Row) -> bool:
+    return any(map(_VALUE.match, row.cells))
 
 
 def _is_labels(row: Row) -> bool:
@@ -95,28 +100,33 @@ def _groups_columns(rows: Sequence[Row]) -> bool:
         and bool(spanned)
         and (is_stacked or filled[-1] >= len(filled))  # a label and its value stand side by side
         and all(_YEAR.match(name) or not _VALUE.match(name) for name in names)
-        and (any(map(_VALUE.match, below.cells)) or len(set(names)) < len(names))
+        and (_has_values(below) or len(set(names)) < len(names))
     )
 
 
 def _header_position(rows: list[Row]) -> int:
-    """Rows above the header are narrower than the table."""
+    """The header is the first row of several cells, unless a fuller row of labels follows it."""
     sample = rows[: 2 * _MOST_TITLE_ROWS]
-    wide = [row.filled for row in sample if len(row.filled) > 1]
+    wide = [filled for row in sample if len(filled := row.filled) > 1]
     if not wide:
         return 0
     left, right = min(each[0] for each in wide), median_high(each[-1] for each in wide)
-    first_wide = None
+    usual = median_high(len(set(each) - {left}) for each in wide)  # the corner may be empty
+    passed: list[int] = []
     for index, row in enumerate(sample):
         filled = row.filled
-        if len(filled) == 1 and not (filled[0] == right == left + 1):  # its corner may be empty
+        if len(filled) == 1 and not filled[0] == right == left + 1:
             continue
         if _groups_columns(rows[index : index + 3]):
             return index
-        if filled[-1] >= right:
-            is_header = first_wide is None or _is_labels(row)
-            return index if is_header or first_wide is None else first_wide
-        first_wide = index if first_wide is None else first_wide
+        if filled[-1] >= right and len(set(filled) - {left}) >= usual:
+            is_wider = all(rows[each].filled[-1] < right for each in passed)
+            is_over_values = any(map(_has_values, rows[index + 1 : index + 2]))
+            is_header = not passed or (_is_labels(row) and (is_wider or is_over_values))
+            return index if is_header else passed[0]
+        if not _is_labels(row) and filled[-1] >= right:
+            return passed[0] if passed else index
+        passed.append(index)
     return 0
 
 
@@ -127,7 +137,7 @@ def _notes_position(rows: list[Row]) -> int:
         if len(rows[index].filled) > 1:
             break
         is_set_off = rows[index].number > rows[index - 1].number + 1
-        if is_set_off and not _VALUE.match("".join(rows[index].cells)):
+        if is_set_off and not _has_values(rows[index]):
             end = index
     else:
         return len(rows)  # a list, in one column
@@ -144,7 +154,7 @@ def _table(rows: list[Row]) -> str:
     while depth < _MOST_HEADER_ROWS and _groups_columns(rows[depth - 1 : depth + 2]):
         depth += 1
     width = max(len(row.cells) for row in rows)
-    limits.check_limit(len(rows) * width, limits.MAX_CHARACTERS // 3, "cells in a table")
+    limits.check_limit(len(rows) * width, MAX_CELLS, "cells in a table")
     header = _joined([row.cells + [""] * (width - len(row.cells)) for row in rows[:depth]])
     cells = [header, *(row.cells for row in rows[depth:])]
     columns = [column for column in zip_longest(*cells, fillvalue="") if any(column)]

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 from indexer.parsers import limits, markdown
 from indexer.parsers.extracted import Extracted
-from indexer.parsers.sheets.tables import Row, paragraphs
-
-MAX_CELLS = limits.MAX_CHARACTERS // 3  # even an empty one is written as three characters
+from indexer.parsers.sheets.tables import MAX_CELLS, Row, paragraphs
 
 
 class Merge(NamedTuple):

@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 import xlrd
+from xlrd.biffh import XLRDError
 
 from indexer.parsers.extracted import ENCRYPTED, Extracted, Unreadable
 from indexer.parsers.file import File
@@ -19,7 +20,7 @@ def parse(file: File) -> Extracted:
         book = xlrd.open_workbook(
             file_contents=file.data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
         )
-    except xlrd.XLRDError as error:
+    except XLRDError as error:
         if "encrypted" in str(error):
             raise Unreadable(ENCRYPTED) from error
         raise

@@ -14,7 +14,6 @@ from indexer.parsers.markup.archive import Archive, XmlHandler, resolve
 from indexer.parsers.sheets.number_formats import BUILT_IN, shown
 from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
-_WORKBOOK = "xl/workbook.xml"
 _ESCAPE = re.compile(r"_x((?![dD][89a-fA-F])[0-9a-fA-F]{4})_")
 _TRUE = ("1", "true")
 _LEFT_OUT = {
@@ -34,8 +33,9 @@ def parse(file: File) -> Extracted:
 class _Workbook:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._elements = archive.elements(_WORKBOOK)
-        self._parts = self._links(_WORKBOOK)
+        part = dict(self._links("").values()).get("officeDocument", "xl/workbook.xml")
+        self._elements = archive.elements(part)
+        self._parts = self._links(part)
         self.is_1904 = self._is_set("workbookPr", "date1904")
         self.awaits_calculation = self._is_set("calcPr", "fullCalcOnLoad")
         by_kind = dict(self._parts.values())
@@ -76,7 +76,7 @@ class _Workbook:
         folder, name = posixpath.split(part)
         links = {
             link["Id"]: (posixpath.basename(link["Type"]), resolve(link["Target"], part))
-            for tag, link in self._archive.elements(f"{folder}/_rels/{name}.rels")
+            for tag, link in self._archive.elements(posixpath.join(folder, "_rels", f"{name}.rels"))
             if tag == "Relationship"
         }
         return {id_: link for id_, link in links.items() if link[1] in self._archive}
