@@ -36,6 +36,8 @@ _depth = ContextVar("depth", default=0)
 def parse(file: File) -> Extracted:
     is_utf16 = file.data.startswith((b"\xff\xfe", b"\xfe\xff"))
     data = file.decoded.text.encode() if is_utf16 else file.data.removeprefix(b"\xef\xbb\xbf")
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     reader, blocks, characters = _Reader(), [], 0
     for message in _messages(data.lstrip()):
         for block in reader.message(email.message_from_bytes(message), level=1):
@@ -48,7 +50,7 @@ def parse(file: File) -> Extracted:
 def _messages(data: bytes) -> Iterator[bytes]:
     """`mailbox` reads only from a path, and splits at any line that starts with From."""
     if not data.startswith(b"From "):
-        yield data
+        yield from filter(None, [data])
         return
     for message in filter(None, _SEPARATOR.split(data)):
         yield _ESCAPED_FROM.sub(b"\n", message)

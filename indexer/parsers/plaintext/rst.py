@@ -12,6 +12,7 @@ from docutils.parsers.rst.languages import en
 from indexer.parsers import markdown
 from indexer.parsers.extracted import Extracted
 from indexer.parsers.file import File
+from indexer.parsers.markup.writing.inline import subscript, superscript
 
 _SETTINGS = {
     "_disable_config": True,  # a docutils.conf could turn the next two back on
@@ -135,7 +136,9 @@ def _inline(node: Any) -> str:
     text = "".join(map(_inline, node.children))
     match node:
         case nodes.superscript():
-            return f"^{text}"
+            return superscript(text)
+        case nodes.subscript():
+            return subscript(text)
         case nodes.footnote_reference() | nodes.citation_reference():
             return f"[{text}]"
     return text

@@ -42,7 +42,8 @@ def _is_xls(file: File) -> bool:
 def _is_delimited(file: File) -> bool:
     """Many programs export delimited text under Excel's suffix."""
     is_named = file.suffix in (*_DELIMITED_SUFFIXES, ".psv", ".tab", ".xls")
-    if (file.suffix and not is_named) or any(each.recognises(file) for each in markup.FORMATS):
+    others = (*markup.FORMATS, *markup.REFUSED)
+    if (file.suffix and not is_named) or any(each.recognises(file) for each in others):
         return False
     return is_named or _is_plainly_a_table(file.decoded.text)
 

@@ -4,6 +4,8 @@ from indexer.parsers import limits
 from indexer.parsers.extracted import ENCRYPTED, Extracted, Unreadable
 from indexer.parsers.file import File
 from indexer.parsers.markup.archive import Archive, XmlHandler
+from indexer.parsers.markup.events import Attributes
+from indexer.parsers.markup.writing.inline import superscript
 from indexer.parsers.sheets.tables import MAX_CELLS
 from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
@@ -14,7 +16,7 @@ _LEFT_OUT = {"image": "pictures", "object": "charts or embedded objects"}
 
 def parse(file: File) -> Extracted:
     archive, content = Archive(file.data), _Content()
-    if any(tag == "encryption-data" for tag, _ in archive.elements("META-INF/manifest.xml")):
+    if archive.tree("META-INF/manifest.xml").find(".//encryption-data") is not None:
         raise Unreadable(ENCRYPTED)
     archive.parse("content.xml", content)
     return written(content.sheets)
@@ -26,14 +28,14 @@ class _Content(XmlHandler):
         self.sheets: list[Sheet] = []
         self._sheet = Sheet("")
         self._row = self._column = self._repeats = self._cell_count = 0
-        self._cell: dict[str, str] = {}
+        self._cell: Attributes = {}
         self._pieces: list[str] = []
         self._paragraphs: list[str] = []
         self._style = ""
         self._hidden_styles: set[str] = set()
         self._raised_styles: set[str] = set()
 
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
+    def enter(self, tag: str, attributes: Attributes) -> None:
         if tag in _CELLS:
             self._cell, self._paragraphs = attributes, []
         elif tag == "table-row":
@@ -46,7 +48,7 @@ class _Content(XmlHandler):
         elif tag in ("s", "tab", "line-break"):
             self._pieces.append(" ")
         elif tag == "span" and attributes.get("style-name") in self._raised_styles:
-            self._pieces.append("^")
+            self.capture(lambda span: self._pieces.append(superscript("".join(span.itertext()))))
         elif tag in _LEFT_OUT:
             self._sheet.left_out.add(_LEFT_OUT[tag])
         elif tag == "style":
@@ -56,7 +58,7 @@ class _Content(XmlHandler):
         elif attributes.get("text-position", "0").startswith(("super", *"123456789")):
             self._raised_styles.add(self._style)
 
-    def data(self, text: str) -> None:
+    def text(self, text: str) -> None:
         if "p" in self.path:
             self._pieces.append(text)
 

@@ -3,14 +3,16 @@
 openpyxl streams neither merged cells nor comments, and calamine has no number formats.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache
+from xml.etree.ElementTree import Element
 
 from indexer.parsers.extracted import Extracted
 from indexer.parsers.file import File
-from indexer.parsers.markup.archive import Archive, XmlHandler, resolve
+from indexer.parsers.markup.archive import Archive, XmlHandler, linked
+from indexer.parsers.markup.events import Attributes, attribute, integer
+from indexer.parsers.markup.writing.inline import superscript
 from indexer.parsers.sheets.number_formats import BUILT_IN, shown
 from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
@@ -33,34 +35,28 @@ def parse(file: File) -> Extracted:
 class _Workbook:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        part = dict(self._links("").values()).get("officeDocument", "xl/workbook.xml")
-        self._elements = archive.elements(part)
-        self._parts = self._links(part)
-        self.is_1904 = self._is_set("workbookPr", "date1904")
-        self.awaits_calculation = self._is_set("calcPr", "fullCalcOnLoad")
-        by_kind = dict(self._parts.values())
-        self.strings = [text for _, text in self._texts(by_kind.get("sharedStrings", ""), "si")]
-        styles = _Styles()
-        if "styles" in by_kind:
-            archive.parse(by_kind["styles"], styles)
-        self.codes = styles.codes
+        part = linked(archive.links(""), "officeDocument") or "xl/workbook.xml"
+        self._root, self._links = archive.tree(part), archive.links(part)
+        self.is_1904 = attribute(self._root, "workbookPr", "date1904") in _TRUE
+        self.awaits_calculation = attribute(self._root, "calcPr", "fullCalcOnLoad") in _TRUE
+        self.strings = [text for _, text in self._texts(linked(self._links, "sharedStrings"), "si")]
+        self.codes = _format_codes(archive.tree(linked(self._links, "styles")))
 
     def sheets(self) -> Iterator[Sheet]:
-        for tag, attributes in self._elements:
-            if tag == "sheet" and attributes.get("id"):  # a macro module has no part
-                sheet = Sheet(attributes["name"], attributes.get("state", "visible") != "visible")
-                _, part = self._parts[attributes["id"]]
-                self._archive.parse(part, _Cells(self, sheet))
-                self._read_attached(part, sheet)
+        for entry in self._root.iter("sheet"):
+            if link := entry.get("r:id"):  # a macro module has none
+                sheet = Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")
+                self._archive.parse(self._links[link].part, _Cells(self, sheet))
+                self._read_attached(self._links[link].part, sheet)
                 yield sheet
 
     def _read_attached(self, part: str, sheet: Sheet) -> None:
-        for kind, target in sorted(self._links(part).values()):
+        for kind, target in sorted(self._archive.links(part).values()):
             if kind in _LEFT_OUT:
                 sheet.left_out.add(_LEFT_OUT[kind])
             elif kind == "drawing":
                 sheet.text_boxes += [text for _, text in self._texts(target, "p") if text.strip()]
-                kinds = dict(self._links(target).values())
+                kinds = (link.kind for link in self._archive.links(target).values())
                 sheet.left_out.update(_LEFT_OUT[each] for each in kinds if each in _LEFT_OUT)
             elif kind in ("comments", "threadedComment"):  # a thread replaces its older stand-in
                 threads: dict[tuple[int, int], list[str]] = {}
@@ -68,99 +64,61 @@ class _Workbook:
                     threads.setdefault(_position(cell), []).append(text)
                 sheet.comments |= {cell: " / ".join(texts) for cell, texts in threads.items()}
 
-    def _is_set(self, element: str, name: str) -> bool:
-        return any(tag == element and each.get(name) in _TRUE for tag, each in self._elements)
-
-    def _links(self, part: str) -> dict[str, tuple[str, str]]:
-        """The kind and the part of each relationship to something in the file, by its id."""
-        folder, name = posixpath.split(part)
-        links = {
-            link["Id"]: (posixpath.basename(link["Type"]), resolve(link["Target"], part))
-            for tag, link in self._archive.elements(posixpath.join(folder, "_rels", f"{name}.rels"))
-            if tag == "Relationship"
-        }
-        return {id_: link for id_, link in links.items() if link[1] in self._archive}
-
     def _texts(self, part: str, tag: str) -> list[tuple[str, str]]:
         texts = _Texts(tag)
-        if part:
+        if part in self._archive:
             self._archive.parse(part, texts)
         return texts.found
 
 
-class _Styles(XmlHandler):
-    def __init__(self) -> None:
-        super().__init__()
-        self._listed = BUILT_IN.copy()
-        self.codes: dict[str, str] = {}  # by the style's position
-
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "numFmt" and self.path[-1] == "numFmts":
-            self._listed[int(attributes["numFmtId"])] = attributes.get("formatCode", "")
-        elif tag == "xf" and "cellXfs" in self.path:
-            code = self._listed.get(int(attributes.get("numFmtId", 0)), "")
-            self.codes[str(len(self.codes))] = code
+def _format_codes(styles: Element) -> dict[str, str]:
+    """By the position of each cell style."""
+    codes = BUILT_IN | {
+        integer(each.get("numFmtId")): each.get("formatCode", "")
+        for each in styles.iterfind("numFmts/numFmt")
+    }
+    cell_styles = enumerate(styles.iterfind("cellXfs//xf"))
+    return {str(at): codes.get(integer(each.get("numFmtId")), "") for at, each in cell_styles}
 
 
-class _RichText(XmlHandler):
-    """Gathers the text of runs, without their phonetic guides."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
-        self._is_raised = False
-
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "r":
-            self._is_raised = False
-        elif tag == "vertAlign":
-            self._is_raised = attributes.get("val") == "superscript"
-        elif tag == "br":
-            self._pieces.append("\n")
-
-    def data(self, text: str) -> None:
-        is_text = self.path[-1] == "t" or self.path[-2:] == ["threadedComment", "text"]
-        if is_text and self.path[-2] != "rPh" and "Fallback" not in self.path:
-            is_power = self._is_raised and text.lstrip("(+-−")[:1].isdigit()
-            self._pieces.append(f"^{text}" if is_power else text)
-            self._is_raised = False
-
-    def take_text(self) -> str:
-        text, self._pieces = "".join(self._pieces), []
-        return _unescaped(text)
+def _rich_text(element: Element) -> str:
+    if element.tag in ("t", "text") and not len(element):
+        return _unescaped(element.text or "")
+    if element.tag == "br":
+        return "\n"
+    text = "".join(_rich_text(child) for child in element if child.tag != "rPh")  # a phonetic guide
+    is_raised = element.tag == "r" and attribute(element, "rPr/vertAlign") == "superscript"
+    return superscript(text) if is_raised else text
 
 
-class _Texts(_RichText):
+class _Texts(XmlHandler):
     """Lists the text of each element of one kind, after the cell that it refers to."""
 
     def __init__(self, tag: str) -> None:
         super().__init__()
-        self._tag, self._cell = tag, ""
+        self._tag = tag
         self.found: list[tuple[str, str]] = []
 
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
-        super().enter(tag, attributes)
+    def enter(self, tag: str, attributes: Attributes) -> None:
         if tag == self._tag:
-            self._cell = attributes.get("ref", "")
-
-    def leave(self, tag: str) -> None:
-        if tag == self._tag:
-            self.found.append((self._cell, self.take_text()))
+            self.capture(lambda each: self.found.append((each.get("ref", ""), _rich_text(each))))
+        elif tag == "Fallback":
+            self.skip()
 
 
-class _Cells(_RichText):
+class _Cells(XmlHandler):
     def __init__(self, workbook: _Workbook, sheet: Sheet) -> None:
         super().__init__()
         self._workbook, self._sheet = workbook, sheet
         self._row = self._column = 0
-        self._cell: dict[str, str] = {}
+        self._cell: Attributes = {}
         self._value = ""
         self._formula = ""
         self._unvalued: list[tuple[int, int, str]] = []
         self._zeros: list[tuple[int, int, str]] = []
         self._is_calculated = not workbook.awaits_calculation
 
-    def enter(self, tag: str, attributes: dict[str, str]) -> None:
+    def enter(self, tag: str, attributes: Attributes) -> None:
         if tag == "c":
             self._cell, self._value, self._formula = attributes, "", ""
             cell = attributes.get("r")
@@ -173,20 +131,21 @@ class _Cells(_RichText):
             first, _, last = attributes["ref"].partition(":")
             row, column = _position(first)
             self._sheet.merges.append(Merge(row, _position(last or first)[0], column))
-        else:
-            super().enter(tag, attributes)
+        elif tag == "is":
+            self.capture(self._take_inline_string)
 
-    def data(self, text: str) -> None:
+    def _take_inline_string(self, string: Element) -> None:
+        self._cell, self._value = {"t": "inlineStr"}, _rich_text(string)
+
+    def text(self, text: str) -> None:
         if self.path[-1] == "v":
             self._value += text
         elif self.path[-1] == "f":
             self._formula += text
-        else:
-            super().data(text)
 
     def leave(self, tag: str) -> None:
         if tag == "c":
-            text = self._shown() if self._value.strip() else self.take_text()
+            text = self._shown() if self._value.strip() else ""
             self._sheet.put(self._row, self._column, text)
             if self._formula:
                 self._note_formula(text)
@@ -219,7 +178,9 @@ class _Cells(_RichText):
                 return "TRUE" if self._value in _TRUE else "FALSE"
             case "d":
                 return self._value.removesuffix("T00:00:00").replace("T", " ")
-        return self.take_text() or _unescaped(self._value)
+            case "str":
+                return _unescaped(self._value)
+        return self._value
 
 
 def _unescaped(text: str) -> str:

@@ -13,7 +13,7 @@ from tests.indexer.parsers.plaintext.reading import read
             "```python\nif a:\n    b\n```",
         ),
         ("(c) oil\n(d) wick\n\niv. rope\n\n* tar", "(c) oil\n(d) wick\n\niv. rope\n\n- tar"),
-        ("10\\ :sup:`6` [#]_\n\n.. [#] About.", "10^6 [1]\n\n[1] About."),
+        ("10\\ :sup:`6` [#]_\n\n.. [#] About.", "10⁶ [1]\n\n[1] About."),
         (".. note:: Wet.\n\n.. unseen\n\n:Port: Tarn", "Note: Wet.\n\nPort: Tarn"),
         (
             ".. py:function:: light(lamp)\n\n   See :func:`trim`.",

@@ -114,7 +114,7 @@ def test_comments_and_powers_are_kept_and_charts_are_reported():
     workbook.active["A2"].comment = Comment("Order in May", "")
     workbook.active.add_chart(BarChart())
     text, warnings = read(saved(workbook))
-    assert "| oil [Comment: Order in May] | 10^6 |" in text
+    assert "| oil [Comment: Order in May] | 10⁶ |" in text
     assert warnings == ["Sheet 'Stock' has charts, which were left out."]
 
 
