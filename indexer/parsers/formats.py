@@ -11,7 +11,7 @@ from indexer.parsers.limits import check_characters
 from state_engine.errors import InvalidInput
 
 # The first that recognises a file parses it. One that none does is read as text.
-FORMATS = (*pdf.FORMATS, *sheets.FORMATS, *markup.FORMATS, *plaintext.FORMATS, *markup.REFUSED)
+FORMATS = (*pdf.FORMATS, *sheets.FORMATS, *markup.FORMATS, *markup.REFUSED, *plaintext.FORMATS)
 SUFFIXES = frozenset({".markdown", ".md", ".txt"}).union(*(each.suffixes for each in FORMATS))
 
 _SMALL_BYTES = 1 << 20  # this much UTF-8 is decoded sooner than a process starts

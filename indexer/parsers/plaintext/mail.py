@@ -16,7 +16,7 @@ from indexer.parsers import formats, limits, markdown
 from indexer.parsers.decoding import decode, is_utf8_text
 from indexer.parsers.extracted import Extracted, Unreadable
 from indexer.parsers.file import File
-from indexer.parsers.markup.html import read_html
+from indexer.parsers.markup.html import read_pages
 
 MAX_DEPTH = 5  # of messages attached to messages
 
@@ -118,7 +118,10 @@ class _Reader:
         for warning in warnings:
             self._names[f": {warning}"].append(self._subject)
         if part.get_content_type() == "text/html":
-            return read_html([text])
+            text, omissions = read_pages([text])
+            if omissions:
+                self._names[": pictures or embedded objects were left out."].append(self._subject)
+            return text
         if str(part.get_param("format")).lower() == "flowed":
             return _SOFT_BREAK.sub(
                 "" if str(part.get_param("delsp")).lower() == "yes" else " ", text

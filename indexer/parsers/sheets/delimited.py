@@ -53,8 +53,10 @@ def _separator(sample: str) -> str:
         if not widths:
             return (0,)
         width, alike = widths.most_common(1)[0]
-        if separator == "," and len(records[0]) == 1 and _are_decimals(records[1:]):
-            return (-1,)
+        if separator == "," and len(records[0]) == 1:  # one column needs no quotes around commas
+            is_prose = sample.count(",") == sample.count(", ") and 2 * alike < len(records)
+            if is_prose or _are_decimals(records[1:]):
+                return (-1,)
         # Commas also stand in prose and in numbers, so they lose a tie.
         return (alike + widths.total()) / len(records), separator != ",", width
 

@@ -6,18 +6,21 @@ openpyxl streams neither merged cells nor comments, and calamine has no number f
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from xml.etree.ElementTree import Element
 
 from indexer.parsers.extracted import Extracted
 from indexer.parsers.file import File
 from indexer.parsers.markup.archive import Archive, XmlHandler, linked
 from indexer.parsers.markup.events import Attributes, attribute, integer
-from indexer.parsers.markup.writing.inline import superscript
+from indexer.parsers.markup.writing.inline import Effect, join
 from indexer.parsers.sheets.number_formats import BUILT_IN, shown
 from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
 _ESCAPE = re.compile(r"_x((?![dD][89a-fA-F])[0-9a-fA-F]{4})_")
 _TRUE = ("1", "true")
+_EFFECTS: dict[str, Effect] = {"superscript": "raised", "subscript": "lowered"}
 _LEFT_OUT = {
     "chart": "charts", "chartEx": "charts", "diagramData": "diagrams", "image": "pictures",
     "oleObject": "embedded objects", "package": "embedded objects",
@@ -82,13 +85,20 @@ def _format_codes(styles: Element) -> dict[str, str]:
 
 
 def _rich_text(element: Element) -> str:
-    if element.tag in ("t", "text") and not len(element):
-        return _unescaped(element.text or "")
+    if len(element) == 1 and element[0].tag == "t":  # most strings, so they skip the slow way
+        return _unescaped(element[0].text or "")
+    runs = groupby(_runs(element, ""), key=itemgetter(0))
+    return _unescaped(join([(effect, "".join(text for _, text in each)) for effect, each in runs]))
+
+
+def _runs(element: Element, effect: Effect) -> Iterator[tuple[Effect, str]]:
     if element.tag == "br":
-        return "\n"
-    text = "".join(_rich_text(child) for child in element if child.tag != "rPh")  # a phonetic guide
-    is_raised = element.tag == "r" and attribute(element, "rPr/vertAlign") == "superscript"
-    return superscript(text) if is_raised else text
+        yield "", "\n"
+    elif element.tag in ("t", "text") and not len(element) and element.text:
+        yield effect, element.text
+    elif element.tag != "rPh":  # a phonetic guide
+        for child in element:
+            yield from _runs(child, _EFFECTS.get(attribute(element, "rPr/vertAlign"), ""))
 
 
 class _Texts(XmlHandler):

@@ -99,3 +99,8 @@ def test_an_encrypted_message_is_reported():
     text, warnings = read("From: Ana\nSubject: Fees\nContent-Type: application/pkcs7-mime\n\nAAAA")
     assert text == "# Fees\n\nFrom: Ana\n"
     assert "encrypted" in warnings[0]
+
+
+def test_pictures_in_html_are_reported():
+    message = mail(f"<p>{BODY}<img src='map.png'>", subtype="html")
+    assert read(bytes(message)).warnings == ["'Møde': pictures or embedded objects were left out."]

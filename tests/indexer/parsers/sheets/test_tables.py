@@ -79,8 +79,9 @@ def test_csv_and_xlsx_give_the_same_layout(source, text):
     assert read(saved(workbook)) == (f"# Sheet: Stock\n\n{text}", [])
 
 
-def test_a_column_of_decimal_commas_is_not_split():
-    assert "| 12,50 |" in read(b"price\n12,50\n3,20\n", ".csv").text
+@pytest.mark.parametrize("cells", [["12,50", "3,20"], ["Well, then, go", "Why", "Who, me?"]])
+def test_a_single_column_is_not_split_at_its_commas(cells):
+    assert f"| {cells[0]} |" in read("\n".join(["said", *cells]).encode(), ".csv").text
 
 
 def test_a_quote_that_is_never_closed_takes_no_other_rows():

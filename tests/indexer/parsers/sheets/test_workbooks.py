@@ -121,3 +121,20 @@ def test_comments_and_powers_are_kept_and_charts_are_reported():
 def test_a_truncated_workbook_is_refused():
     with pytest.raises(Unreadable, match="truncated"):
         read(saved(book(["oil"]))[:-100], ".xlsx")
+
+
+def test_text_boxes_and_threads_of_comments_are_read():
+    workbook = book(["part", "stock"], ["oil", 4])
+    links = "".join(
+        f'<Relationship Id="{kind}" Type="relationships/{kind}" Target="/{kind}.xml"/>'
+        for kind in ("threadedComment", "comments", "drawing")
+    )
+    reply = '<threadedComment ref="B2"><text>{}</text></threadedComment>'
+    parts = {
+        "xl/worksheets/_rels/sheet1.xml.rels": f"<Relationships>{links}</Relationships>",
+        "comments.xml": '<a><comment ref="B2"><text><t>A stand-in</t></text></comment></a>',
+        "threadedComment.xml": f"<a>{reply.format('Enough?')}{reply.format('Yes')}</a>",
+        "drawing.xml": "<a><p><r><t>Counted </t></r><r><t>in May</t></r></p></a>",
+    }
+    text = read(zipped(unzipped(saved(workbook)) | parts)).text
+    assert text.endswith("| oil | 4 [Comment: Enough? / Yes] | (row 2)\n\nCounted in May\n")
