@@ -11,6 +11,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 from state_engine.checkpoint import Checkpoint
 from state_engine.engine import Engine
 from state_engine.hardware import Hardware
+from state_engine.prompt import Wording
 
 WIDTH, HEAD_DIM = 64, 16
 
@@ -56,4 +57,6 @@ class PlantedModel:
             chat_template="{% for message in messages %}{{ message.content }} {% endfor %}",
         ).save_pretrained(folder)
         self._llama.save_pretrained(folder)
-        return Engine(Checkpoint(str(folder)), Hardware.choose("cpu", "float32"), "exact")
+        return Engine(
+            Checkpoint(str(folder)), Hardware.choose("cpu", "float32"), "exact", Wording("?")
+        )

@@ -13,12 +13,13 @@ from memory_service import Client
 from tests.models import RANDOM, save_random_model
 from tests.servers import ForkedService, Kvrocks, RedisCluster, RedisServer, secure_redis
 
+_ONLY_WITH_ALL = ("production", "slow")
 _GROWTH_BYTES = 300 << 20
 _collected_at = 0
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="also run the production tests")
+    parser.addoption("--all", action="store_true", help="also run slow and production tests")
     parser.addoption("--default-model", action="store_true", help="run only that model's tests")
 
 
@@ -26,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if bool(item.get_closest_marker("default_model")) != config.getoption("--default-model"):
             return False
-        return config.getoption("--all") or not item.get_closest_marker("production")
+        return config.getoption("--all") or not any(map(item.get_closest_marker, _ONLY_WITH_ALL))
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

@@ -14,12 +14,14 @@ from state_engine.errors import InvalidInput
 FORMATS = (*pdf.FORMATS, *sheets.FORMATS, *markup.FORMATS, *markup.REFUSED, *plaintext.FORMATS)
 SUFFIXES = frozenset({".markdown", ".md", ".txt"}).union(*(each.suffixes for each in FORMATS))
 
+_SUFFIX_OF_NAME = {"dockerfile": ".dockerfile", "makefile": ".mk"}
 _SMALL_BYTES = 1 << 20  # this much UTF-8 is decoded sooner than a process starts
 
 
 def read_file(data: bytes, name: str) -> Extracted:
     """Threads may call it at once."""
-    file = File(data, PurePath(name).suffix.lower())
+    path = PurePath(name.lower())
+    file = File(data, _SUFFIX_OF_NAME.get(path.name, path.suffix))
     if len(data) <= _SMALL_BYTES and is_utf8_text(data) and not _format_of(file):
         return file.decoded
     from indexer.parsers.isolation import parse_in_child
@@ -38,7 +40,7 @@ def parse(file: File) -> Extracted:
             import_module(format_.module).parse(file) if format_ else file.decoded
         )
         if format_ and not extracted.text.strip():
-            raise Unreadable("has no text. If its words are in pictures, run OCR on it first.")
+            raise Unreadable(" ".join(["has no text.", *extracted.warnings]))
         check_characters(len(extracted.text))
         extracted.text.encode()  # some encodings can spell half a character
     except Unreadable, ImportError:  # the latter is the installation's fault, not the file's

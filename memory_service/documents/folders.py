@@ -7,11 +7,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.parsers import SUFFIXES
+from indexer.parsers import SUFFIXES, sheets
 
 _MOST_NAMES, _MOST_KINDS = 10, 5
 _HIDDEN, _LINK, _UNREADABLE = "hidden", "links, which are not followed", "unreadable"
 _OTHER = "not documents (name them, or use `add --include`)"
+_SECRET = "likely to hold passwords or keys (name them to add them)"
+# Browsers, password managers and cloud consoles export secrets as tables with such names.
+_SECRET_WORDS = ("accesskey", "credential", "login", "passw", "secret", "vault")
+_SHEET_SUFFIXES = {suffix for each in sheets.FORMATS for suffix in each.suffixes}
 
 
 class Listing(NamedTuple):
@@ -56,7 +60,12 @@ def _reason_to_skip(path: Path, relative: Path, include: Sequence[str]) -> str |
         return _UNREADABLE
     spellings = (path.name, relative.as_posix())
     is_asked_for = any(fnmatchcase(each, pattern) for pattern in include for each in spellings)
-    return None if is_asked_for or path.suffix.lower() in SUFFIXES else _OTHER
+    if is_asked_for:
+        return None
+    if (suffix := path.suffix.lower()) not in SUFFIXES:
+        return _OTHER
+    may_hold_keys = suffix in _SHEET_SUFFIXES and any(map(path.name.lower().count, _SECRET_WORDS))
+    return _SECRET if may_hold_keys else None
 
 
 def _named(paths: list[Path]) -> str:

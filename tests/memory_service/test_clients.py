@@ -22,6 +22,8 @@ from tests.memory_service.conftest import GULL, STEPS
 from tests.models import EXAMPLE, READER
 from tests.servers import COMMAND, ROOT, ForkedService, free_port
 
+pytestmark = pytest.mark.slow
+
 KEY = "a-key-for-the-tests"
 CHAT = "/v1/chat/completions"
 
@@ -61,7 +63,7 @@ def test_the_client_has_the_methods_of_memory():
         found = inspect.getmembers(kind, inspect.isfunction)
         return {name: list(inspect.signature(f).parameters) for name, f in found if name[0] != "_"}
 
-    local = {"of", "import_", "check"}
+    local = {"of", "import_", "check", "prepare", "chat_stream", "records", "create_store"}
     assert methods(Client) == {n: given for n, given in methods(Memory).items() if n not in local}
 
 

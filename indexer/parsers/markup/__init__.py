@@ -65,5 +65,5 @@ FORMATS = (
     Format(f"{__name__}.rtf.document", (".rtf",), _is_rtf),
     Format(f"{__name__}.html", _HTML_SUFFIXES, _is_html),
 )
-# Takes every container that is left, so it must come after all other formats.
+# Takes every container that is left, so it must come after every format that is one.
 REFUSED = (Format(f"{__name__}.unsupported", (), _is_container),)

@@ -57,10 +57,6 @@ def parse(file: File) -> Extracted:
     return Extracted(text, file.decoded.warnings + warnings)
 
 
-def read_html(pages: Iterable[str]) -> str:
-    return read_pages(pages).text
-
-
 def read_pages(pages: Iterable[str], css: str = "") -> Extracted:
     layout, sheet = Layout(), StyleSheet()
     sheet.add(css)

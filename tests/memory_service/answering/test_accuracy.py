@@ -6,6 +6,8 @@ from memory_service import ModelError, Settings
 from tests.memory_service.conftest import GULL, STEPS
 from tests.models import EXAMPLE
 
+pytestmark = pytest.mark.slow
+
 FILLER = EXAMPLE.read_text()
 CALM = "The wind blew over the grey water all day. "
 

@@ -21,6 +21,7 @@ def run(tmp_path, model_named):
     return lambda *arguments: runner.invoke(main, list(map(str, arguments)))
 
 
+@pytest.mark.slow
 def test_ask_indexes_once_and_then_loads_state(tmp_path):
     command = [COMMAND, "ask", EXAMPLE, GULL, "--store", tmp_path, "--model", READER]
     first = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -74,6 +75,7 @@ def test_a_command_that_only_reads_creates_no_store_and_spares_a_backup(run, tmp
     assert (list(tmp_path.iterdir()), backup.read_text()) == ([backup], "Good.")
 
 
+@pytest.mark.slow
 def test_a_server_exports_and_is_not_taken_for_another_store_or_tenant(run, serve, tmp_path):
     service, backup = serve(tmp_path / "served", "--tenant", "acme"), tmp_path / "backup.zip"
     client, remote = service.client, ("--url", service.url)

@@ -9,6 +9,8 @@ from memory_service import NotFound, WrongModel
 from tests.memory_service.conftest import GULL, STEPS
 from tests.models import EXAMPLE
 
+pytestmark = pytest.mark.slow
+
 FOUNDED = "Zarkov Industries was founded in the city of"
 
 

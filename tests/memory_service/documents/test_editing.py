@@ -34,6 +34,7 @@ def wrapped(text):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_however_a_file_was_saved_it_gives_the_same_answers(memory, tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     memory.add(tmp_path / name)
@@ -43,6 +44,7 @@ def test_however_a_file_was_saved_it_gives_the_same_answers(memory, tmp_path, na
     assert " ".join(reply.citations[0].text.split()) == "Its lamp was first lit on 9 October 1877."
 
 
+@pytest.mark.slow
 def test_a_pdf_is_cited_by_page_and_heading_and_its_scanned_page_is_named(memory):
     pages = "Tides\nThe tide turns at noon.", scan, "Birds\nThe tern was called Pilot."
     data = pdf(*pages, bookmarks=[(1, "Tides", 0), (3, "Birds", 0)])
@@ -64,6 +66,7 @@ def embedded(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 def test_an_edit_indexes_only_what_changed_and_the_old_text_answers_meanwhile(
     open_tiny, store, embedded
 ):

@@ -81,3 +81,12 @@ def test_no_name_in_a_folder_means_the_home_folder_or_standard_input(tmp_path, a
     for name in ("-", "~/only-here.txt"):
         Path(name).write_text(f"This is {name}.")
     assert add(".", "--include", "-")[0] == ["-", "~/only-here.txt"]
+
+
+def test_tables_are_taken_unless_they_look_like_exported_secrets(tmp_path):
+    for name in ("parts.csv", "Chrome Passwords.csv", "ada_accessKeys.csv", "passwords.md"):
+        (tmp_path / name).write_text("a,b")
+    files, (note,) = list_folder(tmp_path)
+    assert [each.name for each in files] == ["parts.csv", "passwords.md"]
+    assert note.endswith("Chrome Passwords.csv, ada_accessKeys.csv")
+    assert len(list_folder(tmp_path, ["*.csv"]).files) == 4

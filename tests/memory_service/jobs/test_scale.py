@@ -83,6 +83,7 @@ def test_routing_memory_is_bounded(open_memory):
         memory.search("note")
 
 
+@pytest.mark.slow
 def test_prefill_is_named_stores_nothing_and_can_be_audited(open_memory):
     memory = open_memory(read_mode="prefill")
     document = memory.add(EXAMPLE)

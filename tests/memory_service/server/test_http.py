@@ -8,6 +8,8 @@ from tests.memory_service.conftest import GULL, STEPS
 from tests.models import EXAMPLE, READER
 from tests.servers import RedisServer, Service, wait_until
 
+pytestmark = pytest.mark.slow
+
 JSON = {"Content-Type": "application/json"}
 
 

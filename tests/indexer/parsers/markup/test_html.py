@@ -1,7 +1,7 @@
 import pytest
 
 from indexer.parsers.extracted import Unreadable
-from indexer.parsers.markup.html import read_html
+from indexer.parsers.markup.html import read_pages
 from indexer.parsers.markup.writing import tables
 from tests.indexer.parsers.markup.reading import left_out, read, text_of
 from tests.indexer.parsers.sample_files import epub, unzipped, zipped
@@ -168,7 +168,7 @@ def test_what_is_left_out_is_named():
 
 
 def test_pages_are_read_as_one_text():
-    assert read_html(["<p>a", "b"]) == "a\n\nb\n"
+    assert read_pages(["<p>a", "b"]).text == "a\n\nb\n"
 
 
 def test_a_books_style_sheet_can_raise_text():
