@@ -1,5 +1,6 @@
-"""Reads a PDF's pages, and says which of them could not be read."""
+"""Reads a PDF's pages, and says what could not be read."""
 
+import time
 from collections import defaultdict
 from contextlib import closing
 from itertools import groupby
@@ -11,32 +12,50 @@ from indexer.parsers import limits
 from indexer.parsers.extracted import DAMAGED, ENCRYPTED, Extracted, Unreadable
 from indexer.parsers.file import File
 from indexer.parsers.pdf.damage import find_damaged_pages
-from indexer.parsers.pdf.page_text import Bookmark, mend_hyphens, page_text
+from indexer.parsers.pdf.flow import write_pages
+from indexer.parsers.pdf.headings import bookmarks_by_page
+from indexer.parsers.pdf.ocr import add_scanned_text
+from indexer.parsers.pdf.page import Page, read_page
 
-_PAGE_BREAK = "\n\f"
-_THUMBNAIL_PIXELS = 200
+_OCR_SHARE = 0.75  # of the time limit; the rest is for the page in hand, and for the layout
+
+_SCANNED = "Read {} by OCR, which can mistake letters and digits."
+_ILLEGIBLE = "OCR could not read all of {}. It reads print in Latin letters, Chinese and Japanese."
+_LATE = "Left out scanned {}: the time for OCR ran out. Split the file, and add the parts."
+_PICTURES = "Left out pictures on {}."
+_COMMENTS = "Left out comments on {}."
+_BROKEN = "Could not read damaged {}. Export the file again."
+
+type _Remarks = defaultdict[str, set[int]]  # the numbers of the pages that each warning is about
 
 
 def parse(file: File) -> Extracted:
     data = file.data
+    deadline = time.monotonic() + _OCR_SHARE * limits.MAX_SECONDS
     # pdfium would open what is left of a cut file, and show the lost pages as blank.
     if data.rfind(b"startxref") <= data.rfind(b"endobj"):
         raise Unreadable(DAMAGED)
+    remarks: _Remarks = defaultdict(set)
     with closing(_open(data)) as document:
-        pages, pictured, broken = _read_pages(document)
-    blank = {number for number, text in enumerate(pages, 1) if not text} - pictured - broken
-    broken |= find_damaged_pages(data, blank)
-    if pictured and not any(pages):
-        raise Unreadable("is a scanned PDF without text. Run OCR on it first.")
-    if broken and not any(pages):
+        limits.check_limit(len(document), limits.MAX_PDF_PAGES, "pages")
+        document.init_forms()
+        pages = _read_pages(document, remarks)
+        _read_scans(document, pages, remarks, deadline)
+        bookmarks = bookmarks_by_page(document)
+        left_out = _parts_left_out(document)
+    blank = {at for at, page in enumerate(pages, 1) if not page.rows and not page.has_pictures}
+    remarks[_BROKEN] |= find_damaged_pages(data, blank - remarks[_BROKEN])
+    text = write_pages(pages, bookmarks)
+    if not text.strip() and (remarks[_ILLEGIBLE] or remarks[_PICTURES]):
+        raise Unreadable(
+            "is a scanned PDF in which OCR found no words. "
+            "It reads print in Latin letters, Chinese and Japanese."
+        )
+    if not text.strip() and remarks[_BROKEN]:
         raise Unreadable(DAMAGED)
-    warnings = []
-    if pictured:
-        warnings.append(f"Only pictures on {_ranges(pictured)}. Run OCR to read them.")
-    if broken:
-        warnings.append(f"Could not read damaged {_ranges(broken)}. Export the file again.")
-    text = _PAGE_BREAK.join(pages) if len(pages) > 1 else pages[0] + _PAGE_BREAK
-    return Extracted(mend_hyphens(text), warnings)
+    order = _SCANNED, _ILLEGIBLE, _LATE, _PICTURES, _COMMENTS, _BROKEN
+    warnings = [each.format(_ranges(remarks[each])) for each in order if remarks[each]]
+    return Extracted(text, warnings + left_out)
 
 
 def _open(data: bytes) -> pdfium.PdfDocument:
@@ -47,47 +66,51 @@ def _open(data: bytes) -> pdfium.PdfDocument:
         raise Unreadable(ENCRYPTED if locked else DAMAGED) from error
 
 
-def _read_pages(document: pdfium.PdfDocument) -> tuple[list[str], set[int], set[int]]:
-    """Gives each page's text, the numbers of pages with only pictures, and of broken pages."""
-    limits.check_limit(len(document), limits.MAX_PDF_PAGES, "pages")
-    bookmarks = _bookmarks_by_page(document)
-    pages, pictured, broken = [], set(), set()
+def _read_pages(document: pdfium.PdfDocument, remarks: _Remarks) -> list[Page]:
+    pages = []
     characters = 0
-    for index in range(len(document)):
-        text = ""
+    for number in range(1, len(document) + 1):
         try:
-            with closing(document[index]) as page, closing(page.get_textpage()) as text_page:
-                characters += text_page.count_chars()
-                limits.check_characters(characters)
-                text = page_text(text_page, bookmarks[index])
-                if not text and _shows_something(page):
-                    pictured.add(index + 1)
+            with closing(document[number - 1]) as source:
+                page = read_page(source)
         except pdfium.PdfiumError:
-            broken.add(index + 1)
-        pages.append(text)
-    return pages, pictured, broken
+            page = Page()
+            remarks[_BROKEN].add(number)
+        characters += page.characters
+        limits.check_characters(characters)
+        if page.has_pictures and not page.needs_ocr:
+            remarks[_PICTURES].add(number)
+        if page.has_comments:
+            remarks[_COMMENTS].add(number)
+        pages.append(page)
+    return pages
 
 
-def _bookmarks_by_page(document: pdfium.PdfDocument) -> defaultdict[int, list[Bookmark]]:
-    bookmarks: defaultdict[int, list[Bookmark]] = defaultdict(list)
-    for entry in document.get_toc():
-        try:
-            if destination := entry.get_dest():
-                bookmark = Bookmark(entry.get_title(), entry.level + 1)
-                bookmarks[destination.get_index()].append(bookmark)
-        except UnicodeDecodeError:  # a broken title costs only its heading
+def _read_scans(
+    document: pdfium.PdfDocument, pages: list[Page], remarks: _Remarks, deadline: float
+) -> None:
+    for number, page in enumerate(pages, 1):
+        if not page.needs_ocr:
             continue
-    return bookmarks
+        if time.monotonic() > deadline:
+            remarks[_LATE].add(number)
+            continue
+        with closing(document[number - 1]) as source:
+            reading = add_scanned_text(source, page)
+        if reading.has_words:
+            remarks[_SCANNED].add(number)
+        if reading.is_partial or not reading.has_words:
+            remarks[_ILLEGIBLE if reading.is_partial else _PICTURES].add(number)
 
 
-def _shows_something(page: pdfium.PdfPage) -> bool:
-    kinds = {drawn.type for drawn in page.get_objects()}
-    if not kinds or pdfium_c.FPDF_PAGEOBJ_IMAGE in kinds:
-        return bool(kinds)
-    # Shapes may be outlined letters, or only the background of a blank page.
-    scale = _THUMBNAIL_PIXELS / max(page.get_size())
-    with closing(page.render(scale=scale, grayscale=True, draw_annots=False)) as thumbnail:
-        return len(set(bytes(thumbnail.buffer))) > 1
+def _parts_left_out(document: pdfium.PdfDocument) -> list[str]:
+    warnings = []
+    if count := document.count_attachments():
+        names = ", ".join(document.get_attachment(at).get_name() for at in range(count))
+        warnings.append(f"Left out attached files: {names}.")
+    if document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
+        warnings.append("Left out an XFA form. Print it to a new PDF, and add that.")
+    return warnings
 
 
 def _ranges(numbers: set[int]) -> str:

@@ -1,0 +1,136 @@
+"""Reads the words in a scanned page, with the models that come in RapidOCR's wheel."""
+
+import os
+from contextlib import closing
+from functools import cache
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2 as pdfium
+from numpy.typing import NDArray
+
+from indexer.parsers.pdf.geometry import Fragment, Row, rows_of
+from indexer.parsers.pdf.page import Page
+
+_PIXELS = 2000  # on the longer side: 170 dots an inch on A4
+_DETECTION_PIXELS = 1120  # finding lines takes fewer than reading them
+_SURE = 0.8  # the models score clean print above 0.95
+_LEGIBLE = 0.6
+_PADDING = 1.3  # a line's box is this many ems high
+
+
+class Reading(NamedTuple):
+    has_words: bool
+    is_partial: bool  # some lines were found, but could not be read
+
+
+class _Line(NamedTuple):
+    text: str
+    score: float
+    corners: NDArray[np.complex128]  # clockwise from the top left
+
+    @property
+    def length(self) -> float:
+        return float(abs(self.corners[1] - self.corners[0]))
+
+    @property
+    def height(self) -> float:
+        return float(abs(self.corners[3] - self.corners[0]))
+
+
+def add_scanned_text(source: pdfium.PdfPage, page: Page) -> Reading:
+    scale = _PIXELS / max(source.get_size())
+    rotation = (90 * page.quarters - source.get_rotation()) % 360
+    with closing(
+        source.render(scale=scale, rotation=rotation, may_draw_forms=False, draw_annots=False)
+    ) as bitmap:
+        lines, quarters = _read_upright(bitmap.to_numpy())
+    legible = [line for line in lines if line.score >= _LEGIBLE and line.text.strip()]
+    is_partial = sum(line.length for line in legible) < 0.9 * sum(line.length for line in lines)
+    if _confidence(lines) < _LEGIBLE:  # the few that pass are another script's lookalikes
+        return Reading(False, is_partial)
+    known = [each for row in page.rows for each in row]
+    if quarters % 2:
+        left, top, right, bottom = page.box
+        page.box = page.box._replace(right=left + bottom - top, bottom=top + right - left)
+    if quarters:  # what was stamped on it no longer lines up, and has been read with the rest
+        known, page.rules = [each for each in known if each.is_value], []
+    found = [
+        each
+        for each in _fragments(legible, scale, complex(page.box.left, page.box.top))
+        if not any(
+            other.box.holds(*each.centre) or each.box.holds(*other.centre)
+            for other in known
+            if not other.is_value
+        )
+    ]
+    if found:
+        page.rows = rows_of(known + found)
+    return Reading(bool(found), is_partial)
+
+
+def _read_upright(image: NDArray[np.uint8]) -> tuple[list[_Line], int]:
+    """Also gives the quarter turns that the picture needed."""
+    lines, quarters = _read(image), 0
+    tall = sum(line.height for line in lines if line.height > 2 * line.length)
+    if tall > sum(line.length for line in lines):
+        lines, quarters = _read(np.rot90(image)), 1
+    if lines and _confidence(lines) < _SURE:
+        turned = _read(np.rot90(image, quarters + 2))
+        if _confidence(turned) > max(_confidence(lines), _SURE):
+            return turned, quarters + 2
+    return lines, quarters
+
+
+def _confidence(lines: list[_Line]) -> float:
+    total = sum(line.length for line in lines)
+    return sum(line.score * line.length for line in lines) / total if total else 0
+
+
+def _read(image: NDArray[np.uint8]) -> list[_Line]:
+    found = _engine()(np.ascontiguousarray(image))
+    if not getattr(found, "txts", None):
+        return []
+    corners = found.boxes[..., 0] + 1j * found.boxes[..., 1]
+    return list(map(_Line, found.txts, found.scores, corners))
+
+
+def _fragments(lines: list[_Line], scale: float, origin: complex) -> Row:
+    """Straightens a page that was scanned askew, and evens out the sizes of its lines."""
+    longest = sorted(lines, key=lambda line: -line.length)[: len(lines) // 3 + 1]
+    skew = median(float(np.angle(line.corners[1] - line.corners[0])) for line in longest)
+    usual = median(line.height for line in lines)
+    fragments = []
+    for line in lines:
+        corners = line.corners * np.exp(-1j * skew) / scale + origin
+        size = (usual if 0.6 < line.height / usual < 1.5 else line.height) / scale / _PADDING
+        left, right = float(corners.real.min()), float(corners.real.max())
+        margin = min(size / 4, (right - left) / 4)
+        baseline = float(corners.imag.mean()) + 0.3 * size
+        fragments.append(Fragment(line.text.strip(), left + margin, right - margin, baseline, size))
+    return fragments
+
+
+@cache
+def _engine() -> Any:
+    # ONNX Runtime reports to its maker unless this is set before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import rapidocr
+
+    # Given no paths, RapidOCR downloads a model that it finds missing or changed.
+    models = os.path.join(os.path.dirname(rapidocr.__file__), "models")
+    paths = {part: f"{models}/PP-OCRv6_{part.lower()}_small.onnx" for part in ("Det", "Rec")}
+    if not all(map(os.path.exists, paths.values())):
+        raise ImportError("RapidOCR's models are missing")
+    return rapidocr.RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.text_score": 0.0,
+            "Global.use_cls": False,  # it turns single lines, and at times the wrong ones
+            "Det.limit_type": "max",
+            "Det.limit_side_len": _DETECTION_PIXELS,
+            "Rec.rec_batch_num": 1,  # a batch is padded to its longest line
+            **{f"{part}.model_path": path for part, path in paths.items()},
+        }
+    )

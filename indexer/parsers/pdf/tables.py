@@ -1,0 +1,205 @@
+"""Finds tables by how their text lines up, and carries a table on to the next page."""
+
+import re
+from bisect import insort
+from collections.abc import Iterator
+from itertools import pairwise
+
+from indexer.parsers.pdf.geometry import Box, Fragment, Interval, Row, Table, main_of, step_between
+from indexer.parsers.pdf.wrapping import cell_text
+
+_NUMBER = re.compile(r"[-+−–($€£¥ ]{0,4}+\d[\d.,:/' -]{0,40}+[%)€£ ]{0,3}+(?:[A-Z]{2,3}+)?")
+_MARKER = re.compile(r"[^\w\s]|o|[(\[]?(?:[\d.]{1,12}+|[ivx]{1,5}+|[A-Za-z]|[ x])[.)\]]?")
+_FARTHEST = 4  # ems from one row to the next
+_TIGHT = 1.6  # ems from line to line inside a cell
+_MOST_LONE_LINES = 12
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def with_tables(rows: list[Row], rules: list[Box]) -> Iterator[Row | Table]:
+    start = 0
+    while start < len(rows):
+        end = _end_of_run(rows, start)
+        if end > start + 1 and (table := _table(rows[start:end], rules)):
+            yield table
+        else:
+            for row in rows[start:end]:
+                if words := [each for each in row if not each.table]:
+                    yield words
+                yield from (each.table for each in row if each.table)
+        start = end
+
+
+def continued(previous: Table, following: Row | Table) -> Table | None:
+    """Gives what starts a page the columns and header of the table that ended the last one."""
+    if not isinstance(following, Table):
+        spans = [(each.left, each.right) for each in following]
+        following = Table([[cell_text([each]) for each in following]], spans)
+    header, *body = previous.rows
+    if following.rows[0] == header:
+        return following
+    places = [_overlapped(previous.columns, *column) for column in following.columns]
+    if any(len(each) != 1 for each in places) or not 1 < len(places) == len({*map(tuple, places)}):
+        return None
+    rows = []
+    for row in following.rows:
+        cells = {column: cell for (column,), cell in zip(places, row, strict=True)}
+        rows.append([cells.get(column, "") for column in range(len(header))])
+    numeric = {at for row in body for at, cell in enumerate(row) if is_number(cell)}
+    under_numbers = [rows[0][at] for at in numeric if rows[0][at]]
+    if under_numbers and not re.search(r"\d", "".join(under_numbers)):
+        return None  # it has a header of its own
+    return Table([header, *rows], previous.columns)
+
+
+def records(lines: list[Row], columns: list[Interval], rules: list[Box]) -> list[list[str]]:
+    """Sorts lines into cells, and joins those that belong to one row."""
+    steps = [step_between(*pair) for pair in pairwise(lines)]
+    ruled = [_is_ruled_between(*pair, rules) for pair in pairwise(lines)]
+    rules_part_rows = sum(ruled) >= 2 and sum(ruled) * 5 >= len(ruled)
+    # Where rows stand further apart than a cell's lines, that alone tells them apart.
+    wide = sorted(steps[1:] or steps or [0])[-1 if len(steps) < 8 else -2]
+    rows: list[list[Row]] = []
+    for index, line in enumerate(lines):
+        cells: list[Row] = [[] for _ in columns]
+        for each in line:
+            cells[_column_of(each, columns)].append(each)
+        if index and not ruled[index - 1] and (step := steps[index - 1]) < _TIGHT:
+            is_closer = step < 0.85 * wide or rules_part_rows
+            if _goes_on(rows[-1], cells, is_closer):
+                rows[-1] = [above + below for above, below in zip(rows[-1], cells, strict=True)]
+                continue
+        rows.append(cells)
+    return [[cell_text(cell) for cell in row] for row in rows]
+
+
+def _goes_on(row: list[Row], cells: list[Row], is_closer: bool) -> bool:
+    pairs = [(above, below) for above, below in zip(row, cells, strict=True) if below]
+    if any(above and is_number(below[0].text) for above, below in pairs):
+        return False
+    starts_small = all(below[0].text[:1].islower() for _, below in pairs)
+    if cells[0] and row[0]:
+        return (
+            starts_small
+            and is_closer
+            and not row[0][0].text[:1].islower()
+            or (
+                len(pairs) < sum(map(bool, row))
+                and (is_closer or (starts_small and len(pairs) == 1))
+            )
+        )
+    return is_closer or (not cells[0] and (starts_small or len(pairs) == 1))
+
+
+def _is_ruled_between(above: Row, below: Row, rules: list[Box]) -> bool:
+    top, bottom = main_of(above).baseline, main_of(below).baseline
+    left, right = below[0].left, below[-1].right
+    return any(
+        top < rule.top < bottom and rule.left < left + 5 and rule.right > right - 5
+        for rule in rules
+    )
+
+
+def _end_of_run(rows: list[Row], start: int) -> int:
+    """A run starts with a row of several fragments, and takes lone ones that keep to a column."""
+    if len(rows[start]) < 2 or any(each.table for each in rows[start]):
+        return start + 1
+    last = start
+    columns = [(each.left, each.right) for each in rows[start]]
+    for index in range(start + 1, len(rows)):
+        row = rows[index]
+        step = step_between(rows[index - 1], row)
+        if step > _FARTHEST or index - last > _MOST_LONE_LINES or any(each.table for each in row):
+            break
+        crossing = sum(len(_overlapped(columns, each.left, each.right)) > 1 for each in row)
+        if crossing * 2 >= len(row) and (len(row) == 1 or index > start + 1):
+            break
+        if len(row) > 1:
+            if index > last + 1 and step_between(rows[last], rows[last + 1]) > 2 * _TIGHT - 0.8:
+                break  # the lone line was the title of another table
+            last = index
+            columns = columns if len(row) < len(columns) else [(e.left, e.right) for e in row]
+        elif index == last + 1 and step < _TIGHT and row[0].left > columns[0][1]:
+            last = index  # the rest of a cell
+    return last + 1
+
+
+def _table(lines: list[Row], rules: list[Box]) -> Table | None:
+    split = [line for line in lines if len(line) > 1]
+    if len(split) < 2 or _is_a_list(split):
+        return None
+    columns = _columns(lines)
+    fragments = [each for line in split for each in line]
+    crossing = sum(len(_overlapped(columns, each.left, each.right)) > 1 for each in fragments)
+    if len(columns) < 2 or crossing * 6 > len(fragments) or not _is_aligned(fragments, columns):
+        return None
+    if len(split) < 3 and len(lines) > 2 * len(split) + 2:
+        return None
+    rows = records(lines, columns, rules)
+    return _with_headers_over_values(Table(rows, columns)) if len(rows) > 1 else None
+
+
+def _is_a_list(lines: list[Row]) -> bool:
+    """Items behind their numbers, or values behind their labels."""
+    labelled = sum(line[0].text.endswith(":") or line[1].is_value for line in lines)
+    if labelled == len(lines) or (labelled * 2 > len(lines) and max(map(len, lines)) == 2):
+        return True
+    marked = sum(len(line) == 2 and bool(_MARKER.fullmatch(line[0].text)) for line in lines)
+    return marked == len(lines) or (
+        marked * 2 > len(lines) and bool(_MARKER.fullmatch(lines[0][0].text))
+    )
+
+
+def _columns(lines: list[Row]) -> list[Interval]:
+    """The fullest lines set the columns, so that a cell that spans two does not merge them."""
+    columns: list[Interval] = []
+    for line in sorted(lines, key=len, reverse=True):
+        for each in line:
+            match _overlapped(columns, each.left, each.right):
+                case []:
+                    insort(columns, (each.left, each.right))
+                case [at]:
+                    columns[at] = min(columns[at][0], each.left), max(columns[at][1], each.right)
+    return columns
+
+
+def _is_aligned(fragments: Row, columns: list[Interval]) -> bool:
+    """The wide spaces of justified lines do not line up."""
+    last: dict[int, Fragment] = {}
+    aligned = compared = 0
+    for each in fragments:
+        column = _column_of(each, columns)
+        if above := last.get(column):
+            left, right = each.left - above.left, each.right - above.right
+            compared += 1
+            aligned += min(abs(left), abs(right), abs(left + right) / 2) < each.size / 2
+        last[column] = each
+    return aligned >= 0.6 * compared and compared * 3 >= len(fragments)
+
+
+def _with_headers_over_values(table: Table) -> Table:
+    """A header set to the left of numbers that are set to the right seems a column of its own."""
+    rows, columns = table
+    for at in reversed(range(len(columns) - 1)):
+        has_header = [bool(rows[0][column]) for column in (at, at + 1)]
+        has_values = [any(row[column] for row in rows[1:]) for column in (at, at + 1)]
+        if has_header[0] != has_header[1] and has_values == has_header[::-1]:
+            columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
+            for row in rows:
+                row[at : at + 2] = [row[at] or row[at + 1]]
+    return table
+
+
+def _overlapped(columns: list[Interval], left: float, right: float) -> list[int]:
+    margin = min(1, (right - left) / 4)
+    left, right = left + margin, right - margin
+    return [at for at, (start, end) in enumerate(columns) if start <= right and left <= end]
+
+
+def _column_of(fragment: Fragment, columns: list[Interval]) -> int:
+    if overlapped := _overlapped(columns, fragment.left, fragment.right):
+        return overlapped[0]
+    return min(range(len(columns)), key=lambda at: abs(columns[at][0] - fragment.left))
