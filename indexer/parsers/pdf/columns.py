@@ -198,4 +198,8 @@ def _are_cells(turns: list[list[Fragment]]) -> bool:
         for one, other in pairs
     )
     wrapped = sum(len(one) + len(other) > 2 for one, other in pairs)
-    return level >= max(2, 0.7 * len(pairs)) and wrapped * 2 >= len(pairs)
+    return (
+        level >= max(2, 0.7 * len(pairs))
+        and wrapped * 2 >= len(pairs)
+        and max(map(len, turns)) <= 2 * _SHORT
+    )

@@ -8,11 +8,12 @@ from itertools import groupby
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066d-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _PRESENTATION_FORM = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]")
 # These match a string with a letter for each character: L, R, a digit's N, a separator's S,
-# a unit's T, or a space for any other.
-_NUMBER = re.compile("T?N(?:N|SN)*+T?")
-_LEFT_RUN = re.compile("[LN]*+(?:[ ST]{1,4}+[LN]++)*+")
+# a currency's T, a percent sign's P, or a space for any other.
+_NUMBER = re.compile("T?N(?:N|SN)*+[TP]?")
+_LEFT_RUN = re.compile("[LN]*+(?:[ STP]{1,4}+[LN]++)*+")
 _RIGHT_RUN = re.compile("R(?:[^LR]{0,40}+R)*+")
 _KINDS = {"L": "L", "R": "R", "AL": "R", "EN": "N", "AN": "N", "CS": "S", "ES": "S", "ET": "T"}
+_OWN_KINDS = {"%": "P", "٪": "P"}
 _BRACKET = re.compile(r"[()\[\]]")
 
 
@@ -68,7 +69,7 @@ def _is_spelled_forwards(ligature: str) -> bool:
 
 def _kinds(text: str) -> str:
     return "".join(
-        " " if each.isspace() else _KINDS.get(unicodedata.bidirectional(each), " ") for each in text
+        _OWN_KINDS.get(each) or _KINDS.get(unicodedata.bidirectional(each), " ") for each in text
     )
 
 

@@ -24,6 +24,7 @@ _ILLEGIBLE = "OCR could not read all of {}. It reads print in Latin letters, Chi
 _LATE = "Left out scanned {}: the time for OCR ran out. Split the file, and add the parts."
 _PICTURES = "Left out pictures on {}."
 _COMMENTS = "Left out comments on {}."
+_UNNAMED = "Left out letters on {}: the fonts do not say which they are."
 _BROKEN = "Could not read damaged {}. Export the file again."
 
 type _Remarks = defaultdict[str, set[int]]  # the numbers of the pages that each warning is about
@@ -53,7 +54,7 @@ def parse(file: File) -> Extracted:
         )
     if not text.strip() and remarks[_BROKEN]:
         raise Unreadable(DAMAGED)
-    order = _SCANNED, _ILLEGIBLE, _LATE, _PICTURES, _COMMENTS, _BROKEN
+    order = _SCANNED, _ILLEGIBLE, _LATE, _PICTURES, _COMMENTS, _UNNAMED, _BROKEN
     warnings = [each.format(_ranges(remarks[each])) for each in order if remarks[each]]
     return Extracted(text, warnings + left_out)
 
@@ -82,6 +83,8 @@ def _read_pages(document: pdfium.PdfDocument, remarks: _Remarks) -> list[Page]:
             remarks[_PICTURES].add(number)
         if page.has_comments:
             remarks[_COMMENTS].add(number)
+        if page.has_unnamed_letters:
+            remarks[_UNNAMED].add(number)
         pages.append(page)
     return pages
 
@@ -89,6 +92,7 @@ def _read_pages(document: pdfium.PdfDocument, remarks: _Remarks) -> list[Page]:
 def _read_scans(
     document: pdfium.PdfDocument, pages: list[Page], remarks: _Remarks, deadline: float
 ) -> None:
+    quarters = 0
     for number, page in enumerate(pages, 1):
         if not page.needs_ocr:
             continue
@@ -96,7 +100,8 @@ def _read_scans(
             remarks[_LATE].add(number)
             continue
         with closing(document[number - 1]) as source:
-            reading = add_scanned_text(source, page)
+            reading = add_scanned_text(source, page, quarters)
+        quarters = reading.quarters
         if reading.has_words:
             remarks[_SCANNED].add(number)
         if reading.is_partial or not reading.has_words:

@@ -16,7 +16,9 @@ from indexer.parsers.pdf.tables import continued, with_tables
 from indexer.parsers.pdf.wrapping import ending, ends_a_sentence, is_split, mend_hyphens, text_of
 
 _PAGE_BREAK = "\n\f"
-_BULLET = re.compile("^[•◦▪■●○‣\uf0a7\uf0b7] *")  # Word's bullets are private-use characters
+_BULLET = re.compile(
+    "^(?:[•◦▪■●○‣\uf0a7\uf0b7]|[\uf000-\uf0ff] ) *"
+)  # Word's bullets are private-use characters
 _ITEM = re.compile(r"- |\d{1,3}+[.、)](?!\d)|[(（]\w{1,3}+[)）]|[一二三四五六七八九十]{1,3}+、")
 _PARAGRAPH_STEP = 1.25  # times the page's usual step from line to line
 _WIDEST_LINE_STEP = 2.5  # ems, so that double spacing is no paragraph

@@ -58,7 +58,7 @@ def with_values(printed: Row, values: list[tuple[Box, str]]) -> Row:
         is_box = value in (_TICKED, _UNTICKED)
         if is_box and (label := _label_of_box(level, box)):
             label.text = f"{value} {label.text}"
-            label.left = box.left
+            label.left, label.is_value = box.left, True
         elif not is_box and (label := _label_above(printed, level, box, values)):
             label.text = f"{label.text.removesuffix(':')}: {value}"
             label.is_value = True

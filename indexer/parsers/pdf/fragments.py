@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from indexer.parsers.pdf.geometry import CELL_GAP, Box, Fragment, rows_of
+from indexer.parsers.pdf.geometry import CELL_GAP, Box, Cut, Fragment, rows_of
 
-_SPACE = 0.18  # ems
+_SPACE, _WIDE_SPACE = 0.18, 0.45  # ems
+_MOST_CUTS = 20
 _RAISED, _LOWERED, _FARTHEST = 0.2, 0.1, 0.75  # ems from the baseline
 _SMALLER = 0.92
 _UP, _DOWN, _END = "\1", "\2", "\3"  # enclose raised and lowered text until the page is joined
@@ -39,11 +40,22 @@ def join_spans(spans: list[Fragment], walls: list[Box]) -> list[Fragment]:
 def _joined(spans: Iterable[Fragment], walls: list[Box]) -> list[Fragment]:
     joined: list[Fragment] = []
     for span in spans:
+        if joined and _is_shadow(joined[-1], span):
+            continue
         if joined and _touch(joined[-1], span, walls):
             _append(joined[-1], span)
         else:
             joined.append(span)
     return joined
+
+
+def _is_shadow(first: Fragment, second: Fragment) -> bool:
+    """Bold and shadows are made by drawing the same words again, a little to one side."""
+    return (
+        abs(second.left - first.left) < min(first.size, first.right - first.left) / 4
+        and abs(second.baseline - first.baseline) < first.size / 4
+        and first.text.strip() == second.text.strip()
+    )
 
 
 def _touch(first: Fragment, second: Fragment, walls: list[Box]) -> bool:
@@ -65,6 +77,8 @@ def _append(first: Fragment, second: Fragment) -> None:
     size = max(first.size, second.size)
     text = second.text.lstrip()
     space = " " * (text != second.text or second.left - first.right > _SPACE * size)
+    if second.left - first.right > _WIDE_SPACE * size and len(first.cuts) < _MOST_CUTS:
+        first.cuts += (Cut(len(first.text.split()), first.right, second.left),)
     rise = (first.baseline - second.baseline) / size
     is_smaller = second.size < _SMALLER * first.size
     follows_a_digit = first.text[-1].isdigit() and not space
@@ -110,4 +124,4 @@ def _written(shifted: re.Match[str], notes: set[str]) -> str:
         return text.translate(_POWERS)
     if not any(map(str.isalnum, text)) or (text in _ORDINALS and before[-1:].isdigit()):
         return text
-    return f"^{text}" if text.isalnum() else f"^({text})"
+    return f"^{text}" if text.isalnum() or text[0] + text[-1] in ("()", "[]") else f"^({text})"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 ASCENT, DESCENT = 0.8, 0.2  # like every distance in ems, these are shares of the font size
 CELL_GAP = 0.75  # ems: wider than a space, and narrower than what parts columns
 UNORDERED = -1
+SIDEWAYS = 0.01  # the size given to text that is not upright: it only marks where it starts
 _LEVEL = 0.55  # ems between baselines: more than a power is raised, and less than a line
 
 type Interval = tuple[float, float]
@@ -32,6 +33,14 @@ class Table(NamedTuple):
     columns: list[Interval]
 
 
+class Cut(NamedTuple):
+    """A gap that may part two cells, or be only a wide space."""
+
+    words_before: int
+    left: float
+    right: float
+
+
 @dataclass(slots=True, eq=False)
 class Fragment:
     """A stretch of one line with no wide gap in it. Its text runs from left to right, as seen."""
@@ -43,6 +52,7 @@ class Fragment:
     size: float
     order: int = UNORDERED  # in which it was drawn
     is_value: bool = False  # of a form's field
+    cuts: tuple[Cut, ...] = ()
     table: Table | None = None  # a ruled table takes part in the layout as one fragment
 
     @property
@@ -72,16 +82,16 @@ def turn_box(corners: Sequence[float], quarters: int) -> Box:
 def rows_of(fragments: Iterable[Fragment]) -> list[Row]:
     """Groups those that stand level, from the top down and from left to right."""
     rows: list[Row] = []
-    limit = anchor = size = float("-inf")
+    anchor, size = float("-inf"), 0.0
     for each in sorted(fragments, key=attrgetter("baseline")):
-        if each.baseline < limit:
+        larger = min(each.size, 2 * size) if each.size > size else size
+        if each.baseline < anchor + _LEVEL * larger:
             rows[-1].append(each)
-            if each.size > size * 1.1:  # the row began with a raised mark
-                anchor, size = each.baseline, min(each.size, 1.6 * size)
+            if larger > 1.1 * size:  # the row began with a raised mark
+                anchor, size = each.baseline, larger
         else:
             rows.append([each])
             anchor, size = each.baseline, each.size
-        limit = anchor + _LEVEL * size
     for row in rows:
         row.sort(key=attrgetter("left"))
     return rows

@@ -18,6 +18,8 @@ _NUMBERED = re.compile(rf"(?:{_PAGE}|[|·•–—-]) ?\d|\d ?[|·•–—]|^\d
 _ROMAN = {"i": 1, "v": 5, "x": 10}
 _MOST_ROWS = 4
 _MARGIN, _NUMBER_MARGIN = 0.16, 0.3  # of the page's height
+_INCH = 72
+_SHORT_CELL = 16  # characters
 _NEARBY = 4  # pages; facing pages may differ, and so may chapters
 
 
@@ -55,7 +57,7 @@ def strip_margins(pages: list[Page]) -> list[Margins]:
 class _EdgeRow(NamedTuple):
     row: Row
     depth: float  # from the page's edge, in points
-    share: float  # the same, of the page's height
+    is_outer: bool
     numbers: list[int]  # that may be the page's
     wording: str  # without its numbers
 
@@ -77,7 +79,7 @@ def _edge(page: Page, is_top: bool) -> list[_EdgeRow]:
             if (n := _page_number(each)) is not None
         ]
         wording = "".join(_DIGITS.sub("", each.text) for each in row).replace(" ", "")
-        edge.append(_EdgeRow(row, depth, share, numbers, wording))
+        edge.append(_EdgeRow(row, depth, share < _MARGIN or depth < _INCH, numbers, wording))
     return edge
 
 
@@ -101,7 +103,7 @@ def _running_rows(
 def _is_numbered(edge: _EdgeRow, number: int, side: int, others: _Others) -> bool:
     if not edge.numbers:
         return False
-    if len(edge.row) == 1 and edge.share < _MARGIN:
+    if len(edge.row) == 1 and edge.is_outer:
         label = _PAGE_NUMBER.fullmatch(edge.row[0].text)
         if (label and label[1]) or (side and edge.numbers[0] == number):
             return True
@@ -114,7 +116,7 @@ def _is_numbered(edge: _EdgeRow, number: int, side: int, others: _Others) -> boo
 
 
 def _is_repeated(edge: _EdgeRow, side: int, others: _Others) -> bool:
-    if edge.share > _MARGIN:
+    if not edge.is_outer:
         return False
     text = text_of(edge.row)
     own = [int(each) for each in _DIGITS.findall(text)]
@@ -130,14 +132,25 @@ def _is_repeated(edge: _EdgeRow, side: int, others: _Others) -> bool:
 
 
 def _stands_apart(row: Row, body: list[Row], is_numbered: bool) -> bool:
+    if len(row) < 3 and main_of(row).size < 0.85 * max(main_of(each).size for each in body[:3]):
+        return True
     step = step_between(row, body[0])
     usual = min(map(step_between, body[:4], body[1:]), default=1.2)
     if step < max(1.5, 1.15 * min(usual, 2.2)):
         return False
     if not is_numbered and main_of(row).size > 1.25 * max(main_of(each).size for each in body):
         return False  # the title of several slides
-    is_tabular = len(row) > 1 and len(body[0]) > 1 and step < 3
-    return not is_tabular or (is_numbered and len(body[0]) != len(row))
+    return step > 3 or not _heads_a_table(row, body[:3], is_numbered)
+
+
+def _heads_a_table(row: Row, below: list[Row], is_numbered: bool) -> bool:
+    """A table's header is repeated too, and its rows may be numbered."""
+    cells = [each for line in below for each in line]
+    if len(row) < max(2, *map(len, below)) or len(cells) == len(below):
+        return False
+    is_flush = all(any(abs(each.left - cell.left) < 1 for cell in cells) for each in row)
+    has_short_cells = sum(len(cell.text) < _SHORT_CELL for cell in cells) * 2 >= len(cells)
+    return is_flush or (has_short_cells and (not is_numbered or len(row) > 2))
 
 
 def _page_number(fragment: Fragment) -> int | None:

@@ -23,6 +23,7 @@ _PADDING = 1.3  # a line's box is this many ems high
 class Reading(NamedTuple):
     has_words: bool
     is_partial: bool  # some lines were found, but could not be read
+    quarters: int  # the turns that the picture needed
 
 
 class _Line(NamedTuple):
@@ -39,17 +40,18 @@ class _Line(NamedTuple):
         return float(abs(self.corners[3] - self.corners[0]))
 
 
-def add_scanned_text(source: pdfium.PdfPage, page: Page) -> Reading:
+def add_scanned_text(source: pdfium.PdfPage, page: Page, quarters: int) -> Reading:
+    """`quarters` is the turn to try first, since a scan's pages mostly lie one way."""
     scale = _PIXELS / max(source.get_size())
     rotation = (90 * page.quarters - source.get_rotation()) % 360
     with closing(
         source.render(scale=scale, rotation=rotation, may_draw_forms=False, draw_annots=False)
     ) as bitmap:
-        lines, quarters = _read_upright(bitmap.to_numpy())
+        lines, quarters = _read_upright(bitmap.to_numpy(), quarters)
     legible = [line for line in lines if line.score >= _LEGIBLE and line.text.strip()]
     is_partial = sum(line.length for line in legible) < 0.9 * sum(line.length for line in lines)
     if _confidence(lines) < _LEGIBLE:  # the few that pass are another script's lookalikes
-        return Reading(False, is_partial)
+        return Reading(False, is_partial, 0)
     known = [each for row in page.rows for each in row]
     if quarters % 2:
         left, top, right, bottom = page.box
@@ -67,19 +69,19 @@ def add_scanned_text(source: pdfium.PdfPage, page: Page) -> Reading:
     ]
     if found:
         page.rows = rows_of(known + found)
-    return Reading(bool(found), is_partial)
+    return Reading(bool(found), is_partial, quarters)
 
 
-def _read_upright(image: NDArray[np.uint8]) -> tuple[list[_Line], int]:
-    """Also gives the quarter turns that the picture needed."""
-    lines, quarters = _read(image), 0
+def _read_upright(image: NDArray[np.uint8], quarters: int) -> tuple[list[_Line], int]:
+    lines = _read(np.rot90(image, quarters))
     tall = sum(line.height for line in lines if line.height > 2 * line.length)
     if tall > sum(line.length for line in lines):
-        lines, quarters = _read(np.rot90(image)), 1
+        quarters = (quarters + 1) % 4
+        lines = _read(np.rot90(image, quarters))
     if lines and _confidence(lines) < _SURE:
         turned = _read(np.rot90(image, quarters + 2))
         if _confidence(turned) > max(_confidence(lines), _SURE):
-            return turned, quarters + 2
+            return turned, (quarters + 2) % 4
     return lines, quarters
 
 

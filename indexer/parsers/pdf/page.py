@@ -30,6 +30,7 @@ class Page:
     needs_ocr: bool = False
     has_pictures: bool = False
     has_comments: bool = False
+    has_unnamed_letters: bool = False
 
 
 def read_page(source: pdfium.PdfPage) -> Page:
@@ -52,16 +53,20 @@ def read_page(source: pdfium.PdfPage) -> Page:
     else:
         needs_ocr = drawings.paths > _OUTLINED_LETTERS and len(printed) < 3
     fragments = with_values(printed, annotations.values)
+    turned = [] if is_garbled else turned
+    fragments = with_ruled_tables(fragments + turned, drawings.rules, drawings.walls)
+    aside = set(turned).intersection(fragments)  # the rest are in cells
     return Page(
         box,
         glyphs.quarters,
-        rows_of(with_ruled_tables(fragments, drawings.rules, drawings.walls)),
+        rows_of(each for each in fragments if each not in aside),
         drawings.rules,
-        [] if is_garbled else turned,
+        [each.text for each in turned if each in aside],
         characters,
         needs_ocr or is_garbled,
         has_pictures=is_garbled or pictured > _PICTURE * box.area or needs_ocr,
         has_comments=annotations.has_comments,
+        has_unnamed_letters=glyphs.has_unnamed_letters and not is_garbled,
     )
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise, product
 
 from indexer.parsers.pdf.drawings import SNAP
-from indexer.parsers.pdf.geometry import Box, Fragment, Row, Table, rows_of
-from indexer.parsers.pdf.tables import is_number, records
+from indexer.parsers.pdf.geometry import Box, Fragment, Row, Table, main_of, rows_of
+from indexer.parsers.pdf.tables import has_figures, is_number, records
 from indexer.parsers.pdf.wrapping import cell_text
 
 _MOST_LINES = 30  # in a cell; more are a page's columns inside a frame
@@ -27,7 +27,7 @@ def with_ruled_tables(fragments: Row, rules: list[Box], walls: list[Box]) -> Row
         if len(inside) < 2 or any(each.table for each in inside):
             continue
         if table := _table(inside, xs, ys, _cells(xs, ys, across, down)):
-            size, order = inside[0].size, inside[0].order
+            size, order = main_of(inside).size, inside[0].order
             whole = Fragment("", box.left, box.right, box.top + size, size, order, table=table)
             taken = set(inside)
             fragments = [*(each for each in fragments if each not in taken), whole]
@@ -95,6 +95,8 @@ def _table(
     covered = sum(cells[row, column][1] == column for row, column in product(starts, used))
     if len(used) < 2 or covered * 2 < len(starts) * len(used) or len(held) * 8 < len(cells):
         return None
+    if _has_unruled_columns(list(held.values())):
+        return None
     rows: list[list[str]] = []
     for row in starts:
         own = [held.get((row, column), []) for column in used]
@@ -114,9 +116,18 @@ def _table(
                     for place, column in zip(places, used, strict=True)
                 ]
             )
-    if len(rows) > 2 and 1 < len({cells[starts[0], column] for column in used}) < len(used):
+    has_spans = 1 < len({cells[starts[0], column] for column in used}) < len(used)
+    if has_spans and len(rows) > 2 and not has_figures(rows[1]):
         rows[:2] = [[" ".join(dict.fromkeys(pair)) for pair in zip(*rows[:2], strict=True)]]
-    return Table(rows, [(xs[column], xs[column + 1]) for column in used])
+    columns = [(xs[column], xs[column + 1]) for column in used]
+    return Table(rows, columns) if len(rows) > 1 else None
+
+
+def _has_unruled_columns(cells: list[Row]) -> bool:
+    """Lines may part only groups of columns. Then how the text lines up tells more."""
+    lines = [line for cell in cells if len(cell) > 1 for line in rows_of(cell)]
+    split = sum(sum(is_number(each.text) for each in line) > 1 for line in lines)
+    return split > 2 and split * 4 > len(cells)
 
 
 def _holds_several_records(cells: list[Row]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from bisect import insort
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from indexer.parsers.pdf.geometry import Box, Fragment, Interval, Row, Table, main_of, step_between
@@ -10,26 +11,39 @@ from indexer.parsers.pdf.wrapping import cell_text
 
 _NUMBER = re.compile(r"[-+−–($€£¥ ]{0,4}+\d[\d.,:/' -]{0,40}+[%)€£ ]{0,3}+(?:[A-Z]{2,3}+)?")
 _MARKER = re.compile(r"[^\w\s]|o|[(\[]?(?:[\d.]{1,12}+|[ivx]{1,5}+|[A-Za-z]|[ x])[.)\]]?")
+_YEARS = re.compile(r"(?:19|20)\d\d(?:[-/]\d{2,4}+)?")
+_MOST_HEADER_ROWS = 4
 _FARTHEST = 4  # ems from one row to the next
 _TIGHT = 1.6  # ems from line to line inside a cell
 _MOST_LONE_LINES = 12
+_LONG_CELL = 50  # characters
+_HALF_A_LINE = 0.9  # ems: cells that are centred in their row stand half a line apart
 
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def has_figures(cells: list[str]) -> bool:
+    """A header has none, though it may have years."""
+    return any(is_number(cell) and not _YEARS.fullmatch(cell) for cell in cells)
+
+
 def with_tables(rows: list[Row], rules: list[Box]) -> Iterator[Row | Table]:
-    start = 0
+    start = failures = 0
     while start < len(rows):
         end = _end_of_run(rows, start)
         if end > start + 1 and (table := _table(rows[start:end], rules)):
             yield table
-        else:
-            for row in rows[start:end]:
-                if words := [each for each in row if not each.table]:
-                    yield words
-                yield from (each.table for each in row if each.table)
+            start, failures = end, 0
+            continue
+        # The run may have begun with a line that is not part of the table.
+        failures = (failures + 1) % _MOST_HEADER_ROWS if end > start + 1 else 0
+        end = start + 1 if failures else end
+        for row in rows[start:end]:
+            if words := [each for each in row if not each.table]:
+                yield words
+            yield from (each.table for each in row if each.table)
         start = end
 
 
@@ -69,7 +83,16 @@ def records(lines: list[Row], columns: list[Interval], rules: list[Box]) -> list
             cells[_column_of(each, columns)].append(each)
         if index and not ruled[index - 1] and (step := steps[index - 1]) < _TIGHT:
             is_closer = step < 0.85 * wide or rules_part_rows
-            if _goes_on(rows[-1], cells, is_closer):
+            starts_next = index < len(steps) and (
+                steps[index] < _HALF_A_LINE < step
+                or (
+                    len(line) == 1
+                    and cells[0]
+                    and not line[0].text[:1].islower()
+                    and lines[index + 1][0].text[:1].islower()
+                )
+            )
+            if step < _HALF_A_LINE or not starts_next and _goes_on(rows[-1], cells, is_closer):
                 rows[-1] = [above + below for above, below in zip(rows[-1], cells, strict=True)]
                 continue
         rows.append(cells)
@@ -81,17 +104,14 @@ def _goes_on(row: list[Row], cells: list[Row], is_closer: bool) -> bool:
     if any(above and is_number(below[0].text) for above, below in pairs):
         return False
     starts_small = all(below[0].text[:1].islower() for _, below in pairs)
-    if cells[0] and row[0]:
-        return (
-            starts_small
-            and is_closer
-            and not row[0][0].text[:1].islower()
-            or (
-                len(pairs) < sum(map(bool, row))
-                and (is_closer or (starts_small and len(pairs) == 1))
-            )
-        )
-    return is_closer or (not cells[0] and (starts_small or len(pairs) == 1))
+    if not cells[0]:
+        return is_closer or starts_small or len(pairs) == 1
+    if not row[0]:
+        return is_closer
+    first_goes_on = cells[0][0].text[:1].islower() and not row[0][0].text[:1].islower()
+    if first_goes_on and (not any(row[1:]) or (starts_small and is_closer)):
+        return True
+    return len(pairs) < sum(map(bool, row)) and (is_closer or (starts_small and len(pairs) == 1))
 
 
 def _is_ruled_between(above: Row, below: Row, rules: list[Box]) -> bool:
@@ -105,8 +125,16 @@ def _is_ruled_between(above: Row, below: Row, rules: list[Box]) -> bool:
 
 def _end_of_run(rows: list[Row], start: int) -> int:
     """A run starts with a row of several fragments, and takes lone ones that keep to a column."""
-    if len(rows[start]) < 2 or any(each.table for each in rows[start]):
+    if any(each.table for each in rows[start]):
         return start + 1
+    if len(rows[start]) < 2:
+        following = rows[start + 1 : start + 2]
+        is_centred = (
+            following
+            and len(following[0]) > 1
+            and step_between(rows[start], *following) < _HALF_A_LINE
+        )
+        return _end_of_run(rows, start + 1) if is_centred else start + 1
     last = start
     columns = [(each.left, each.right) for each in rows[start]]
     for index in range(start + 1, len(rows)):
@@ -122,24 +150,52 @@ def _end_of_run(rows: list[Row], start: int) -> int:
                 break  # the lone line was the title of another table
             last = index
             columns = columns if len(row) < len(columns) else [(e.left, e.right) for e in row]
-        elif index == last + 1 and step < _TIGHT and row[0].left > columns[0][1]:
+        elif index == last + 1 and step < (_TIGHT if row[0].left > columns[0][1] else _HALF_A_LINE):
             last = index  # the rest of a cell
     return last + 1
 
 
 def _table(lines: list[Row], rules: list[Box]) -> Table | None:
-    split = [line for line in lines if len(line) > 1]
-    if len(split) < 2 or _is_a_list(split):
+    split = [line for line in lines if len(line) > 1 and not _is_loose_prose(line)]
+    if len(split) < 2 or _is_a_list(split) or any(each.is_value for each in lines[0]):
         return None
     columns = _columns(lines)
-    fragments = [each for line in split for each in line]
+    lines = [[part for each in line for part in _cut(each, columns)] for line in lines]
+    fragments = [each for line in lines if len(line) > 1 for each in line]
     crossing = sum(len(_overlapped(columns, each.left, each.right)) > 1 for each in fragments)
     if len(columns) < 2 or crossing * 6 > len(fragments) or not _is_aligned(fragments, columns):
         return None
     if len(split) < 3 and len(lines) > 2 * len(split) + 2:
         return None
-    rows = records(lines, columns, rules)
+    rows = _with_one_header(records(lines, columns, rules))
     return _with_headers_over_values(Table(rows, columns)) if len(rows) > 1 else None
+
+
+def _is_loose_prose(line: Row) -> bool:
+    """A justified line has wide spaces: all alike in a narrow column, or between sentences."""
+    gaps = [(right.left - left.right) / left.size for left, right in pairwise(line)]
+    if max(gaps) > 2.5 or any(is_number(each.text) for each in line):
+        return False
+    if max(len(each.text) for each in line) > _LONG_CELL:
+        return max(gaps) < 2
+    are_words = all(" " not in each.text for each in line)
+    return are_words and len(gaps) > 1 and max(gaps) - min(gaps) < 0.15
+
+
+def _cut(fragment: Fragment, columns: list[Interval]) -> Row:
+    """Parts neighbouring cells that nearly touch."""
+    words, parts = fragment.text.split(), []
+    left, done = fragment.left, 0
+    for cut in fragment.cuts:
+        before = _overlapped(columns, left, cut.left)
+        after = _overlapped(columns, cut.right, fragment.right)
+        if before and after and before[-1] < after[0] and done < cut.words_before < len(words):
+            text = " ".join(words[done : cut.words_before])
+            parts.append(replace(fragment, text=text, left=left, right=cut.left))
+            left, done = cut.right, cut.words_before
+    return (
+        [*parts, replace(fragment, text=" ".join(words[done:]), left=left)] if parts else [fragment]
+    )
 
 
 def _is_a_list(lines: list[Row]) -> bool:
@@ -156,7 +212,7 @@ def _is_a_list(lines: list[Row]) -> bool:
 def _columns(lines: list[Row]) -> list[Interval]:
     """The fullest lines set the columns, so that a cell that spans two does not merge them."""
     columns: list[Interval] = []
-    for line in sorted(lines, key=len, reverse=True):
+    for line in sorted(lines, key=lambda line: (any(each.cuts for each in line), -len(line))):
         for each in line:
             match _overlapped(columns, each.left, each.right):
                 case []:
@@ -180,16 +236,34 @@ def _is_aligned(fragments: Row, columns: list[Interval]) -> bool:
     return aligned >= 0.6 * compared and compared * 3 >= len(fragments)
 
 
+def _with_one_header(rows: list[list[str]]) -> list[list[str]]:
+    """Joins the lines of words above the first figures, if they leave the first column empty."""
+    top = rows[: _MOST_HEADER_ROWS + 1]
+    count = next((at for at, row in enumerate(top) if has_figures(row[1:])), 0)
+    while count > 1 and not any(rows[count - 1][1:]):  # the title of the first group of rows
+        count -= 1
+    if count > 1 and sum(bool(row[0]) for row in rows[:count]) <= 1:
+        rows[:count] = [
+            [" ".join(filter(None, cells)) for cells in zip(*rows[:count], strict=True)]
+        ]
+    return rows
+
+
 def _with_headers_over_values(table: Table) -> Table:
-    """A header set to the left of numbers that are set to the right seems a column of its own."""
+    """Cells that are not set flush with their header can seem a column of their own."""
     rows, columns = table
-    for at in reversed(range(len(columns) - 1)):
-        has_header = [bool(rows[0][column]) for column in (at, at + 1)]
-        has_values = [any(row[column] for row in rows[1:]) for column in (at, at + 1)]
-        if has_header[0] != has_header[1] and has_values == has_header[::-1]:
-            columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
-            for row in rows:
-                row[at : at + 2] = [row[at] or row[at + 1]]
+    if has_figures(rows[0]):
+        return table
+    gaps = {at: right[0] - left[1] for at, (left, right) in enumerate(pairwise(columns))}
+    joined: set[int] = set()
+    for at in sorted(gaps, key=gaps.__getitem__):
+        is_one = bool(rows[0][at]) != bool(rows[0][at + 1]) and not {at - 1, at + 1} & joined
+        if is_one and not any(row[at] and row[at + 1] for row in rows):
+            joined.add(at)
+    for at in sorted(joined, reverse=True):
+        columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
+        for row in rows:
+            row[at : at + 2] = [row[at] or row[at + 1]]
     return table
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from indexer.parsers.pdf.direction import logical
-from indexer.parsers.pdf.geometry import Row, rows_of
+from indexer.parsers.pdf.geometry import SIDEWAYS, Row, rows_of
 
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words. Korean does.
 UNSPACED = re.compile(
@@ -17,7 +17,7 @@ _SPLIT_WORD = re.compile(rf"\b{_WORD}{HYPHEN_MARK}(?={_WORD}(-?))")
 _COMPOUND = re.compile(rf"\b{_WORD}-(?={_WORD})")
 _CONJUNCTION = re.compile(r"(?:and|or|und|oder) ")  # as in "pre- and post-war"
 _SENTENCE_END = re.compile(r"[.!?:。！？؟][\"'”’)」]?(?:\[\d{1,3}+\])?\Z")
-_SHORTEST_WORD = 4  # letters: shorter words are also common syllables
+_SHORTEST_WORD = 3  # letters: shorter words are also common syllables
 
 
 def text_of(row: Row) -> str:
@@ -27,7 +27,9 @@ def text_of(row: Row) -> str:
 def cell_text(fragments: Row) -> str:
     if len(fragments) < 2:
         return text_of(fragments)
-    return join_lines(map(text_of, rows_of(fragments)))
+    sideways = [[each] for each in fragments if each.size == SIDEWAYS]
+    upright = rows_of(each for each in fragments if each.size != SIDEWAYS)
+    return join_lines(map(text_of, sorted(sideways, key=lambda row: row[0].order) + upright))
 
 
 def ends_a_sentence(text: str) -> bool:
