@@ -190,6 +190,10 @@ def _turns_in_drawing(left: list[Row], right: list[Row]) -> list[list[Fragment]]
     return [[line for line, _ in run] for _, run in groupby(drawn, lambda each: each[1])]
 
 
+def _is_stacked(lines: list[Fragment]) -> bool:
+    return any(one.left < other.right and other.left < one.right for one, other in pairwise(lines))
+
+
 def _are_cells(turns: list[list[Fragment]]) -> bool:
     """A table with wrapped text is drawn a few lines at a time, each side starting level."""
     pairs = list(zip(turns[::2], turns[1::2], strict=False))
@@ -197,7 +201,7 @@ def _are_cells(turns: list[list[Fragment]]) -> bool:
         one[0].baseline <= other[-1].baseline + 1 and other[0].baseline <= one[-1].baseline + 1
         for one, other in pairs
     )
-    wrapped = sum(len(one) + len(other) > 2 for one, other in pairs)
+    wrapped = sum(_is_stacked(one) or _is_stacked(other) for one, other in pairs)
     return (
         level >= max(2, 0.7 * len(pairs))
         and wrapped * 2 >= len(pairs)

@@ -59,7 +59,9 @@ def seen_order(text: str, spans: Sequence[tuple[float, float]]) -> list[int]:
     for mark in marks:
         middle = sum(spans[mark]) / 2
         distances = [max(left - middle, middle - right) for left, right in places]
-        glyphs[distances.index(min(distances))].insert(0, mark)
+        glyph = glyphs[distances.index(min(distances))]
+        if all(text[at] != text[mark] for at in glyph):
+            glyph.insert(0, mark)
     return [at for glyph in glyphs for at in glyph]
 
 

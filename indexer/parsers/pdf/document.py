@@ -14,7 +14,7 @@ from indexer.parsers.file import File
 from indexer.parsers.pdf.damage import find_damaged_pages
 from indexer.parsers.pdf.flow import write_pages
 from indexer.parsers.pdf.headings import bookmarks_by_page
-from indexer.parsers.pdf.ocr import add_scanned_text
+from indexer.parsers.pdf.ocr import Scanner
 from indexer.parsers.pdf.page import Page, read_page
 
 _OCR_SHARE = 0.75  # of the time limit; the rest is for the page in hand, and for the layout
@@ -92,7 +92,7 @@ def _read_pages(document: pdfium.PdfDocument, remarks: _Remarks) -> list[Page]:
 def _read_scans(
     document: pdfium.PdfDocument, pages: list[Page], remarks: _Remarks, deadline: float
 ) -> None:
-    quarters = 0
+    scanner = Scanner()
     for number, page in enumerate(pages, 1):
         if not page.needs_ocr:
             continue
@@ -100,8 +100,7 @@ def _read_scans(
             remarks[_LATE].add(number)
             continue
         with closing(document[number - 1]) as source:
-            reading = add_scanned_text(source, page, quarters)
-        quarters = reading.quarters
+            reading = scanner.add_text(source, page)
         if reading.has_words:
             remarks[_SCANNED].add(number)
         if reading.is_partial or not reading.has_words:

@@ -4,8 +4,8 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections import Counter, deque
-from itertools import pairwise, repeat
+from collections import Counter, defaultdict, deque
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -17,7 +17,7 @@ from indexer.parsers.pdf.geometry import DESCENT, SIDEWAYS, Box, Fragment, Row, 
 from indexer.parsers.pdf.wrapping import UNSPACED
 
 _LINE = re.compile("[^\r\n]{1,5000}+")
-_LEADER = re.compile(r"\.(?: ?\.){5,}+")
+_LEADER = re.compile(r"\. ?\. ?\. ?\. ?\. ?\.[. ]*+")
 _NUMBER = re.compile("[0-9]++")
 _BLANK = re.compile("___++")
 _LIGATURE = re.compile("[\ufb00-\ufb06\u2f00-\u2fd5]")  # and radicals that stand for ideographs
@@ -200,6 +200,7 @@ class Glyphs:
                 continue
             # The spaces that pdfium adds have no width.
             places = [at for at in places if text[at] != " " or boxes[at][2] > boxes[at][0]]
+            places = _with_whole_clusters(text, places, boxes)
             letters = "".join(text[at] for at in places)
             order = seen_order(letters, [(boxes[at][0], boxes[at][2]) for at in places])
             # A letter with vowel marks may be boxed by its ink alone, and seem to stand apart.
@@ -211,7 +212,7 @@ class Glyphs:
                     marks += text[at]
                     continue
                 gap = 0 if before is None else boxes[at][0] - boxes[before][2]
-                if gap > (_GAP if is_pointed else _SPACE) * height:
+                if gap > (2 if is_pointed else 1) * _SPACE * height:
                     seen.append((" ", at))
                 elif is_pointed and before is not None and RIGHT_TO_LEFT.match(text[at]):
                     self._boxes[at, 0] = min(boxes[at][0], boxes[before][2])
@@ -220,6 +221,36 @@ class Glyphs:
                 before, marks = before if text[at] == " " else at, ""
             seen.append(("\n", 0))
         return "".join(each for each, _ in seen), np.array([at for _, at in seen], np.intp)
+
+
+def _with_whole_clusters(text: str, places: list[int], boxes: list[list[float]]) -> list[int]:
+    """Where a file spells out a letter with its marks, pdfium gives each a slice of their box.
+
+    It may also give the letter a second time. Mends `boxes`, and leaves the repeats out.
+    """
+    if not any(unicodedata.combining(text[at]) for at in places):
+        return places
+    slices = defaultdict(list)
+    for at in sorted(places, key=lambda at: boxes[at][0]):
+        left, top, right, bottom = boxes[at]
+        clusters = slices[round(right - left, 2), top, bottom]
+        if clusters and left < right and abs(boxes[clusters[-1][-1]][2] - left) < 0.01:
+            clusters[-1].append(at)
+        else:
+            clusters.append([at])
+    for cluster in chain.from_iterable(slices.values()):
+        if sum(not unicodedata.combining(text[at]) for at in cluster) == 1:
+            whole = [*boxes[cluster[0]][:2], *boxes[cluster[-1]][2:]]
+            for at in cluster:
+                boxes[at] = whole
+    kept = []
+    ends: dict[str, float] = {}
+    for at in sorted(places, key=lambda at: boxes[at][0]):
+        left, _, right, _ = boxes[at]
+        if (left + right) / 2 > ends.get(text[at], -math.inf):
+            kept.append(at)
+            ends[text[at]] = right
+    return sorted(kept)
 
 
 def _lines(text: str, boxes: list[list[float]]) -> list[list[int]]:

@@ -1,6 +1,7 @@
 """Takes running headers, footers and page numbers out of the flow of the text."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from indexer.parsers.pdf.geometry import Fragment, Row, main_of, step_between
@@ -135,7 +136,7 @@ def _stands_apart(row: Row, body: list[Row], is_numbered: bool) -> bool:
     if len(row) < 3 and main_of(row).size < 0.85 * max(main_of(each).size for each in body[:3]):
         return True
     step = step_between(row, body[0])
-    usual = min(map(step_between, body[:4], body[1:]), default=1.2)
+    usual = min((step_between(*pair) for pair in pairwise(body[:5])), default=1.2)
     if step < max(1.5, 1.15 * min(usual, 2.2)):
         return False
     if not is_numbered and main_of(row).size > 1.25 * max(main_of(each).size for each in body):

@@ -1,5 +1,6 @@
 """Reads the words in a scanned page, with the models that come in RapidOCR's wheel."""
 
+import hashlib
 import os
 from contextlib import closing
 from functools import cache
@@ -8,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pypdfium2 as pdfium
+import pypdfium2.raw as pdfium_c
 from numpy.typing import NDArray
 
-from indexer.parsers.pdf.geometry import Fragment, Row, rows_of
+from indexer.parsers.pdf.geometry import Box, Fragment, Row, rows_of
 from indexer.parsers.pdf.page import Page
+from indexer.parsers.pdf.wrapping import text_of
 
 _PIXELS = 2000  # on the longer side: 170 dots an inch on A4
 _DETECTION_PIXELS = 1120  # finding lines takes fewer than reading them
@@ -23,7 +26,6 @@ _PADDING = 1.3  # a line's box is this many ems high
 class Reading(NamedTuple):
     has_words: bool
     is_partial: bool  # some lines were found, but could not be read
-    quarters: int  # the turns that the picture needed
 
 
 class _Line(NamedTuple):
@@ -40,36 +42,51 @@ class _Line(NamedTuple):
         return float(abs(self.corners[3] - self.corners[0]))
 
 
-def add_scanned_text(source: pdfium.PdfPage, page: Page, quarters: int) -> Reading:
-    """`quarters` is the turn to try first, since a scan's pages mostly lie one way."""
-    scale = _PIXELS / max(source.get_size())
-    rotation = (90 * page.quarters - source.get_rotation()) % 360
-    with closing(
-        source.render(scale=scale, rotation=rotation, may_draw_forms=False, draw_annots=False)
-    ) as bitmap:
-        lines, quarters = _read_upright(bitmap.to_numpy(), quarters)
-    legible = [line for line in lines if line.score >= _LEGIBLE and line.text.strip()]
-    is_partial = sum(line.length for line in legible) < 0.9 * sum(line.length for line in lines)
-    if _confidence(lines) < _LEGIBLE:  # the few that pass are another script's lookalikes
-        return Reading(False, is_partial, 0)
-    known = [each for row in page.rows for each in row]
-    if quarters % 2:
-        left, top, right, bottom = page.box
-        page.box = page.box._replace(right=left + bottom - top, bottom=top + right - left)
-    if quarters:  # what was stamped on it no longer lines up, and has been read with the rest
-        known, page.rules = [each for each in known if each.is_value], []
-    found = [
-        each
-        for each in _fragments(legible, scale, complex(page.box.left, page.box.top))
-        if not any(
-            other.box.holds(*each.centre) or each.box.holds(*other.centre)
-            for other in known
-            if not other.is_value
-        )
-    ]
-    if found:
-        page.rows = rows_of(known + found)
-    return Reading(bool(found), is_partial, quarters)
+class Scanner:
+    def __init__(self) -> None:
+        self._quarters = 0  # the turn to try first, since a scan's pages mostly lie one way
+        self._read: dict[bytes, tuple[list[_Line], int]] = {}  # slides share their background
+
+    def add_text(self, source: pdfium.PdfPage, page: Page) -> Reading:
+        known = [each for row in page.rows for each in row]
+        if any(not each.is_value for each in known):
+            for drawn in source.get_objects([pdfium_c.FPDF_PAGEOBJ_TEXT]):
+                pdfium_c.FPDFPageObj_SetIsActive(drawn.raw, False)
+        scale = _PIXELS / max(source.get_size())
+        rotation = (90 * page.quarters - source.get_rotation()) % 360
+        with closing(
+            source.render(scale, rotation, may_draw_forms=False, draw_annots=False)
+        ) as bitmap:
+            if (key := hashlib.sha256(bitmap.buffer).digest()) not in self._read:
+                self._read[key] = _read_upright(bitmap.to_numpy(), self._quarters)
+        lines, quarters = self._read[key]
+        legible = [line for line in lines if line.score >= _LEGIBLE and line.text.strip()]
+        is_partial = sum(line.length for line in legible) < 0.9 * sum(line.length for line in lines)
+        if _confidence(lines) < _LEGIBLE:  # the few that pass are another script's lookalikes
+            return Reading(False, is_partial)
+        self._quarters = quarters
+        if quarters:  # what was stamped on the scan no longer lines up with it
+            page.turned += [text_of([each]) for each in known if not each.table]
+            known, page.rules = [each for each in known if each.table], []
+        if quarters % 2:
+            left, top, right, bottom = page.box
+            page.box = page.box._replace(right=left + bottom - top, bottom=top + right - left)
+        origin = complex(page.box.left, page.box.top)
+        new = [line for line in legible if not _is_known(line.corners / scale + origin, known)]
+        page.rows = rows_of(known + (_fragments(new, scale, origin) if new else []))
+        return Reading(bool(new), is_partial)
+
+
+def _is_known(corners: NDArray[np.complex128], known: Row) -> bool:
+    """Whether the line is one that the page also has as text."""
+    box = Box(corners.real.min(), corners.imag.min(), corners.real.max(), corners.imag.max())
+    width = sum(
+        each.right - each.left for each in known if box.holds(*each.centre) and not each.is_value
+    )
+    middle = corners.mean()
+    return bool(width * 2 > box.right - box.left) or any(
+        each.box.holds(middle.real, middle.imag) for each in known if not each.is_value
+    )
 
 
 def _read_upright(image: NDArray[np.uint8], quarters: int) -> tuple[list[_Line], int]:
@@ -95,7 +112,7 @@ def _read(image: NDArray[np.uint8]) -> list[_Line]:
     if not getattr(found, "txts", None):
         return []
     corners = found.boxes[..., 0] + 1j * found.boxes[..., 1]
-    return list(map(_Line, found.txts, found.scores, corners))
+    return list(map(_Line, found.txts, found.scores, corners, strict=True))
 
 
 def _fragments(lines: list[_Line], scale: float, origin: complex) -> Row:

@@ -50,6 +50,10 @@ def with_tables(rows: list[Row], rules: list[Box]) -> Iterator[Row | Table]:
 def continued(previous: Table, following: Row | Table) -> Table | None:
     """Gives what starts a page the columns and header of the table that ended the last one."""
     if not isinstance(following, Table):
+        if len(following) * 2 < len(previous.columns) or (
+            len(following) == 2 and _is_a_list([following])
+        ):
+            return None
         spans = [(each.left, each.right) for each in following]
         following = Table([[cell_text([each]) for each in following]], spans)
     header, *body = previous.rows
@@ -92,7 +96,7 @@ def records(lines: list[Row], columns: list[Interval], rules: list[Box]) -> list
                     and lines[index + 1][0].text[:1].islower()
                 )
             )
-            if step < _HALF_A_LINE or not starts_next and _goes_on(rows[-1], cells, is_closer):
+            if step < _HALF_A_LINE or (not starts_next and _goes_on(rows[-1], cells, is_closer)):
                 rows[-1] = [above + below for above, below in zip(rows[-1], cells, strict=True)]
                 continue
         rows.append(cells)
@@ -255,10 +259,13 @@ def _with_headers_over_values(table: Table) -> Table:
     if has_figures(rows[0]):
         return table
     gaps = {at: right[0] - left[1] for at, (left, right) in enumerate(pairwise(columns))}
+    is_bare = [not any(row[at] for row in rows[1:]) for at in range(len(columns))]
     joined: set[int] = set()
-    for at in sorted(gaps, key=gaps.__getitem__):
+    # A header over nothing has the first claim. Its values may be nearer to the next header.
+    for at in sorted(gaps, key=lambda at: (0, at) if any(is_bare[at : at + 2]) else (1, gaps[at])):
         is_one = bool(rows[0][at]) != bool(rows[0][at + 1]) and not {at - 1, at + 1} & joined
-        if is_one and not any(row[at] and row[at + 1] for row in rows):
+        is_labels = not at and not rows[0][0]
+        if is_one and not is_labels and not any(row[at] and row[at + 1] for row in rows):
             joined.add(at)
     for at in sorted(joined, reverse=True):
         columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]

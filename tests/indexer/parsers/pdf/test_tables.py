@@ -1,0 +1,107 @@
+import pytest
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.platypus import Paragraph, Table
+
+from indexer.parsers import markdown
+from tests.indexer.parsers.pdf.samples import at, flowable, lines, text_of
+
+HEADER = ["Date", "Item", "In", "Out"]
+ROWS = [
+    ["2 June", "Tar", "", "18.00"],
+    ["4 June", "Crab sale", "210.50", ""],
+    ["9 June", "", "7.25", ""],
+    ["11 June", "Paint", "", "1,040.00"],
+]
+STYLES = {
+    "grid": [("GRID", (0, 0), (-1, -1), 0.5, "black")],
+    "inner lines": [("INNERGRID", (0, 0), (-1, -1), 0.5, "black")],
+    "row lines": [("LINEBELOW", (0, 0), (-1, -1), 0.5, "black")],
+    "column lines": [
+        ("BOX", (0, 0), (-1, -1), 0.5, "black"),
+        ("LINEBELOW", (0, 0), (-1, 0), 0.5, "black"),
+        ("LINEAFTER", (0, 0), (-1, -1), 0.5, "black"),
+    ],
+    "stripes": [("ROWBACKGROUNDS", (0, 0), (-1, -1), ["white", "lightgrey"])],
+    "numbers to the right": [("ALIGN", (2, 1), (-1, -1), "RIGHT")],
+    "bare": [],
+}
+
+
+def drawn(rows, style, widths=(70, 130, 80, 80), y=100):
+    return flowable(Table(rows, widths, style=style), y=y)
+
+
+def written(*rows):
+    return "\n".join(markdown.table(rows))
+
+
+def wrapped(row):
+    return [Paragraph(cell, ParagraphStyle("cell")) for cell in row]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_empty_cells_keep_their_columns(style):
+    page = [at(50, 85, "Cash book"), drawn([HEADER, *ROWS], STYLES[style]), at(50, 220, "Checked.")]
+    assert text_of(page) == f"Cash book\n\n{written(HEADER, *ROWS)}\n\nChecked."
+
+
+@pytest.mark.parametrize("style", ["grid", "row lines", "bare"])
+@pytest.mark.parametrize("alignment", ["TOP", "MIDDLE", "BOTTOM"])
+def test_a_wrapped_cell_stays_one_cell(style, alignment):
+    rows = [HEADER, ROWS[0], ["3 June", "Rope and chain for the North Pier", "", "64.00"], ROWS[1]]
+    styles = [*STYLES[style], ("VALIGN", (0, 0), (-1, -1), alignment)]
+    assert text_of([drawn(list(map(wrapped, rows)), styles)]) == written(*rows)
+
+
+@pytest.mark.parametrize("style", ["grid", "row lines", "bare"])
+def test_a_table_of_sentences_is_not_taken_for_columns(style):
+    rows = [
+        ["Fault", "Remedy"],
+        [
+            "The pump runs, but no water comes out of the pipe.",
+            "Prime it, and then look for a leak in the hose.",
+        ],
+        [
+            "The lamp is dim, even when the wick has been trimmed.",
+            "Clean the glass, and fill it with fresh oil from the drum.",
+        ],
+    ]
+    table = drawn(list(map(wrapped, rows)), STYLES[style], (170, 170))
+    assert text_of([table]) == written(*rows)
+
+
+def test_a_table_drawn_column_by_column_keeps_its_rows():
+    columns = zip(HEADER, *ROWS, strict=True)
+    page = [step for n, each in enumerate(columns) for step in lines("\n".join(each), 50 + 90 * n)]
+    assert text_of(page) == written(HEADER, *ROWS)
+
+
+@pytest.mark.parametrize("style", ["grid", "bare"])
+@pytest.mark.parametrize("rest", [ROWS[1:], ROWS[1:3], ROWS[3:], [HEADER, *ROWS[1:]]])
+def test_a_table_keeps_its_header_and_columns_on_the_next_page(style, rest):
+    pages = [drawn([HEADER, ROWS[0]], STYLES[style], y=40)], [drawn(rest, STYLES[style], y=40)]
+    overleaf = written(HEADER, *(row for row in rest if row != HEADER))
+    assert text_of(*pages) == f"{written(HEADER, ROWS[0])}\n\f{overleaf}"
+
+
+def test_another_table_on_the_next_page_keeps_its_own_header():
+    other = [["Day", "Boat", "Crew", "Catch"], ["5 June", "Tern", "3", "80"]]
+    pages = [drawn([HEADER, *ROWS], [])], [drawn(other, [])]
+    assert text_of(*pages).split("\f")[1] == written(*other)
+
+
+def test_merged_cells_shift_nothing():
+    rows = [["Port", "Catch", ""], ["", "2023", "2024"], ["Tarn", "5", "6"], ["", "7", "8"]]
+    spans = [("SPAN", (0, 0), (0, 1)), ("SPAN", (1, 0), (2, 0)), ("SPAN", (0, 2), (0, 3))]
+    assert text_of([drawn(rows, STYLES["grid"] + spans, (60, 60, 60))]) == written(
+        ["Port", "Catch 2023", "Catch 2024"], ["Tarn", "5", "6"], ["Tarn", "7", "8"]
+    )
+
+
+@pytest.mark.parametrize(
+    "marks", [("1.", "2.", "3."), ("(a)", "(b)", "(c)"), ("Boat:", "Pier:", "Crew:")]
+)
+def test_a_list_is_not_a_table(marks):
+    items = ["Grey Tern", "North", "Three"]
+    page = lines("\n".join(marks)) + lines("\n".join(items), 110)
+    assert text_of(page).split("\n") == [" ".join(pair) for pair in zip(marks, items, strict=True)]
