@@ -19,9 +19,11 @@ from indexer.parsers.pdf.geometry import (
     rows_of,
     step_between,
 )
+from indexer.parsers.pdf.tables import is_number
 from indexer.parsers.pdf.wrapping import UNSPACED
 
 _PUNCTUATION = re.compile("[.,;!?。，、،](?!\\d)")
+_UNFINISHED = re.compile(r"(?:[,-]| [a-z]{1,3}+)\Z")  # short words mostly lead to others
 _APART = 3  # ems from baseline to baseline: a line this far from the columns is not in them
 _SHORT = 8  # lines
 _DEEPEST = 12
@@ -134,6 +136,8 @@ def _are_columns(left: list[Row], right: list[Row], is_boxed: bool) -> bool:
     is_level = _share_level(*inner) > 0.8
     if any(each.is_value for side in inner for each in side):
         return False
+    if sum(is_number(each.text) for each in inner[1]) * 2 > len(inner[1]):
+        return False  # the labels of a table's rows can wrap like text
     if any(flowing):
         other = inner[flowing[0]]
         if sum(each.text.endswith(":") or len(each.text) < 6 for each in other) * 2 > len(other):
@@ -157,11 +161,14 @@ def _flows(lines: list[Fragment]) -> bool:
             continue
         if line.text.count(" ") + 1 + len(UNSPACED.findall(line.text)) / 2 >= least_words:
             start = logical(following.text)[0]
-            wraps += (start.isalnum() and not start.isupper()) or line.text[-1] in ",-"
+            wraps += (start.isalnum() and not start.isupper()) or bool(
+                _UNFINISHED.search(line.text[-5:])
+            )
     if wraps < min(0.3 * (len(lines) - 1), _SHORT):
         return False
     text = " ".join(each.text for each in lines)
-    return bool(_PUNCTUATION.search(text)) and sum(map(str.isalpha, text)) * 2 > len(text)
+    is_prose = bool(_PUNCTUATION.search(text)) or text.count(" ") >= 6 * len(lines)
+    return is_prose and sum(map(str.isalpha, text)) * 2 > len(text)
 
 
 def _is_tail(full: list[Fragment], rest: list[Fragment]) -> bool:
@@ -204,6 +211,6 @@ def _are_cells(turns: list[list[Fragment]]) -> bool:
     wrapped = sum(_is_stacked(one) or _is_stacked(other) for one, other in pairs)
     return (
         level >= max(2, 0.7 * len(pairs))
-        and wrapped * 2 >= len(pairs)
+        and wrapped >= max(2, len(pairs) / 2)
         and max(map(len, turns)) <= 2 * _SHORT
     )

@@ -20,9 +20,13 @@ _BULLET = re.compile(
     "^(?:[•◦▪■●○‣\uf0a7\uf0b7]|[\uf000-\uf0ff] ) *"
 )  # Word's bullets are private-use characters
 _ITEM = re.compile(r"- |\d{1,3}+[.、)](?!\d)|[(（]\w{1,3}+[)）]|[一二三四五六七八九十]{1,3}+、")
+_FIRST_WORD = re.compile(
+    r"[^\s#，。、；]{1,200}+[，。、；]?"
+)  # a clause, where words have no spaces
 _PARAGRAPH_STEP = 1.25  # times the page's usual step from line to line
 _WIDEST_LINE_STEP = 2.5  # ems, so that double spacing is no paragraph
-_FULL = 3  # ems: a line that ends this near the margin was broken for lack of room
+_FULL = 0.7  # of the room for it: a line this long was broken for lack of more
+_SHORT_LINE = 8  # ems
 _SMALL_PRINT = 0.92
 
 
@@ -39,6 +43,7 @@ type _Block = _Paragraph | Table
 def write_pages(pages: list[Page], bookmarks: Mapping[int, list[Bookmark]]) -> str:
     written: list[list[_Block]] = []
     last: _Block | None = None
+    waiting: list[str] = []
     for index, (page, margins) in enumerate(zip(pages, strip_margins(pages), strict=True)):
         parts = [list(with_tables(rows, page.rules)) for rows in regions(page.rows, page.rules)]
         if parts and isinstance(last, Table):
@@ -50,10 +55,13 @@ def write_pages(pages: list[Page], bookmarks: Mapping[int, list[Bookmark]]) -> s
             _finish_word(last, blocks[0])
         last = blocks[-1] if blocks else None
         # What is not part of the flow goes where it parts no sentence.
-        asides = [*notes, *map(_Paragraph, (*page.turned, *margins.footer))]
         end = len(blocks) - (_is_open(last) and index + 1 < len(pages))
-        blocks[max(end, goes_on) : max(end, goes_on)] = asides
-        blocks[goes_on:goes_on] = map(_Paragraph, margins.header)
+        header, footer = [*waiting, *margins.header], margins.footer
+        waiting = []
+        if end < goes_on:  # one paragraph fills the page, so running lines wait for the next
+            waiting, header, footer, end = header + footer, [], [], len(blocks)
+        blocks[end:end] = [*notes, *map(_Paragraph, (*page.turned, *footer))]
+        blocks[goes_on:goes_on] = map(_Paragraph, header)
         written.append(blocks)
     texts = ["\n\n".join(filter(None, map(_text, blocks))) for blocks in written]
     return mend_hyphens(_PAGE_BREAK.join(texts) if len(texts) > 1 else texts[0] + _PAGE_BREAK)
@@ -74,10 +82,10 @@ def _text(block: _Block) -> str:
 
 def _finish_word(paragraph: _Paragraph, following: _Block) -> None:
     """Brings back the end of a word that was split between two pages."""
-    if isinstance(following, _Paragraph) and is_split(paragraph.text):
-        tail, *rest = following.text.split(maxsplit=1)
-        if not (joined := ending(paragraph.text, following.text, is_full=True)).endswith("\n"):
-            paragraph.text, following.text = joined + tail, "".join(rest)
+    if not isinstance(following, _Paragraph) or not (tail := _FIRST_WORD.match(following.text)):
+        return
+    if not (joined := ending(paragraph.text, following.text, is_full=True)).endswith("\n"):
+        paragraph.text, following.text = joined + tail[0], following.text[tail.end() :].lstrip()
 
 
 def _take_footnotes(blocks: list[_Block]) -> list[_Block]:
@@ -106,7 +114,9 @@ def _blocks(parts: list[list[Row | Table]], bookmarks: list[Bookmark]) -> Iterat
 
     def close() -> Iterator[_Paragraph]:
         if lines and above:
-            is_open = (is_full or len(lines) > 1) and not ends_a_sentence(lines[-1])
+            is_open = (
+                is_full or len(lines) > 1 or lines[-1][-1:].islower()
+            ) and not ends_a_sentence(lines[-1])
             yield _Paragraph("".join(lines), above.size, is_open or is_split(lines[-1]))
         lines.clear()
 
@@ -114,7 +124,8 @@ def _blocks(parts: list[list[Row | Table]], bookmarks: list[Bookmark]) -> Iterat
         margin = max((row[-1].right for row in own), default=0)
         for index, row in enumerate(part):
             if isinstance(row, Table):
-                yield from (*close(), row)
+                yield from close()
+                yield row
                 continue
             text, line = _BULLET.sub("- ", text_of(row)), main_of(row)
             if line in levels:
@@ -133,7 +144,8 @@ def _blocks(parts: list[list[Row | Table]], bookmarks: list[Bookmark]) -> Iterat
                     yield from close()
             lines.append(text)
             above = line
-            is_full = margin - row[-1].right < _FULL * line.size < (margin - row[0].left) / 3
+            length = row[-1].right - row[0].left
+            is_full = length > max(_FULL * (margin - row[0].left), _SHORT_LINE * line.size)
     yield from close()
 
 

@@ -175,7 +175,7 @@ class Glyphs:
         """In quarter turns, anticlockwise."""
         pdfium_c.FPDFText_GetMatrix(self._page, at, self._matrix)
         angle = math.atan2(self._matrix.b, self._matrix.a) * 2 / math.pi
-        return angle + 2 * (pdfium_c.FPDFText_GetFontSize(self._page, at) < 0)
+        return angle + 2 if pdfium_c.FPDFText_GetFontSize(self._page, at) < 0 else angle
 
     def _size(self, at: int, height: float) -> float:
         """Uses the matrix that `_angle` read. A bitmap font's stated size can be anything."""
@@ -230,7 +230,7 @@ def _with_whole_clusters(text: str, places: list[int], boxes: list[list[float]])
     """
     if not any(unicodedata.combining(text[at]) for at in places):
         return places
-    slices = defaultdict(list)
+    slices: defaultdict[tuple[float, ...], list[list[int]]] = defaultdict(list)
     for at in sorted(places, key=lambda at: boxes[at][0]):
         left, top, right, bottom = boxes[at]
         clusters = slices[round(right - left, 2), top, bottom]
@@ -290,7 +290,8 @@ def _loose_boxes(page: pdfium.PdfTextPage, count: int) -> NDArray[np.float32]:
 def _turned(boxes: NDArray[np.float32], quarters: int) -> NDArray[np.float32]:
     """From left, top, right and bottom in the PDF's space, to the same on the turned page."""
     outward = np.roll(boxes * np.array([-1, 1, 1, -1], np.float32), quarters, axis=1)
-    return outward * np.array([-1, -1, 1, 1], np.float32)
+    outward[:, :2] *= -1
+    return outward
 
 
 def _starts(

@@ -18,8 +18,9 @@ _PAGE_NUMBER = re.compile(
 _NUMBERED = re.compile(rf"(?:{_PAGE}|[|·•–—-]) ?\d|\d ?[|·•–—]|^\d{{1,4}}+ \D", re.IGNORECASE)
 _ROMAN = {"i": 1, "v": 5, "x": 10}
 _MOST_ROWS = 4
-_MARGIN, _NUMBER_MARGIN = 0.16, 0.3  # of the page's height
+_MARGIN, _NUMBER_MARGIN = 0.16, 0.45  # of the page's height
 _INCH = 72
+_FAR = 3  # ems: more than any spacing of lines
 _SHORT_CELL = 16  # characters
 _NEARBY = 4  # pages; facing pages may differ, and so may chapters
 
@@ -136,12 +137,13 @@ def _stands_apart(row: Row, body: list[Row], is_numbered: bool) -> bool:
     if len(row) < 3 and main_of(row).size < 0.85 * max(main_of(each).size for each in body[:3]):
         return True
     step = step_between(row, body[0])
-    usual = min((step_between(*pair) for pair in pairwise(body[:5])), default=1.2)
+    steps = (step_between(*pair) for pair in pairwise(body[:5]))
+    usual = min((each for each in steps if each < _FAR), default=1.2)
     if step < max(1.5, 1.15 * min(usual, 2.2)):
         return False
     if not is_numbered and main_of(row).size > 1.25 * max(main_of(each).size for each in body):
         return False  # the title of several slides
-    return step > 3 or not _heads_a_table(row, body[:3], is_numbered)
+    return step > _FAR or not _heads_a_table(row, body[:3], is_numbered)
 
 
 def _heads_a_table(row: Row, below: list[Row], is_numbered: bool) -> bool:

@@ -18,8 +18,11 @@ from indexer.parsers.pdf.wrapping import text_of
 
 _PIXELS = 2000  # on the longer side: 170 dots an inch on A4
 _DETECTION_PIXELS = 1120  # finding lines takes fewer than reading them
+_BORDER = 100  # pixels
+_PAPER = 200  # of 255: anything darker is ink
 _SURE = 0.8  # the models score clean print above 0.95
 _LEGIBLE = 0.6
+_FEWEST_LETTERS = 0.6  # for each line height of length; Chinese has 1.3, and English 2.3
 _PADDING = 1.3  # a line's box is this many ems high
 
 
@@ -36,6 +39,15 @@ class _Line(NamedTuple):
     @property
     def length(self) -> float:
         return float(abs(self.corners[1] - self.corners[0]))
+
+    @property
+    def is_sparse(self) -> bool:
+        return len(self.text.replace(" ", "")) < _FEWEST_LETTERS * self.length / self.height
+
+    @property
+    def is_shape(self) -> bool:
+        """Any large ring or bar in a picture passes for a letter."""
+        return len(self.text) < 3 and min(self.length, self.height) > _PIXELS / 20
 
     @property
     def height(self) -> float:
@@ -108,11 +120,21 @@ def _confidence(lines: list[_Line]) -> float:
 
 
 def _read(image: NDArray[np.uint8]) -> list[_Line]:
-    found = _engine()(np.ascontiguousarray(image))
+    """Crops to the ink first, since the model overlooks a few words on an empty page."""
+    is_inked = image.min(axis=2) < _PAPER
+    ys, xs = np.flatnonzero(is_inked.any(axis=1)), np.flatnonzero(is_inked.any(axis=0))
+    if not len(xs):
+        return []
+    top, left = max(ys[0] - _BORDER, 0), max(xs[0] - _BORDER, 0)
+    found = _engine()(np.ascontiguousarray(image[top : ys[-1] + _BORDER, left : xs[-1] + _BORDER]))
     if not getattr(found, "txts", None):
         return []
-    corners = found.boxes[..., 0] + 1j * found.boxes[..., 1]
-    return list(map(_Line, found.txts, found.scores, corners, strict=True))
+    corners = found.boxes[..., 0] + left + 1j * (found.boxes[..., 1] + top)
+    lines = map(_Line, found.txts, found.scores, corners, strict=True)
+    # In a script that it does not know, the model reads only the punctuation, and is sure of it.
+    return [
+        line._replace(score=0) if line.is_sparse else line for line in lines if not line.is_shape
+    ]
 
 
 def _fragments(lines: list[_Line], scale: float, origin: complex) -> Row:

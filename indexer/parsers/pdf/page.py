@@ -16,6 +16,7 @@ from indexer.parsers.pdf.ruled_tables import with_ruled_tables
 _THUMBNAIL_PIXELS = 200
 _PICTURE, _SCAN = 0.03, 0.2  # of the page's area: less is a logo, and an illustration
 _STAMP = 0.05  # of a scan's area; a page of text covers about 0.4
+_STAMP_CHARACTERS = 40
 _OUTLINED_LETTERS = 200  # paths
 
 
@@ -48,6 +49,8 @@ def read_page(source: pdfium.PdfPage) -> Page:
     written = sum((each.right - each.left) * each.size for each in printed)
     if not printed:
         needs_ocr = bool(pictured or (drawings.paths and _shows_something(source)))
+    elif characters < _STAMP_CHARACTERS and pictured > _PICTURE * box.area:
+        needs_ocr = True
     elif pictured > _SCAN * box.area:
         needs_ocr = written < _STAMP * min(pictured, box.area)
     else:

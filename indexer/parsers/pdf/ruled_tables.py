@@ -10,6 +10,7 @@ from indexer.parsers.pdf.geometry import Box, Fragment, Row, Table, main_of, row
 from indexer.parsers.pdf.tables import has_figures, is_number, records
 from indexer.parsers.pdf.wrapping import cell_text
 
+_MOST_ROWS_OF_A_LABEL = 3
 _MOST_LINES = 30  # in a cell; more are a page's columns inside a frame
 
 type _Place = tuple[int, int]  # row and column
@@ -84,11 +85,7 @@ def _cells(
 def _table(
     inside: Row, xs: list[float], ys: list[float], cells: dict[_Place, _Place]
 ) -> Table | None:
-    held: defaultdict[_Place, Row] = defaultdict(list)
-    for each in inside:
-        x, y = each.centre
-        row, column = bisect(ys, y, hi=len(ys) - 1) - 1, bisect(xs, x, hi=len(xs) - 1) - 1
-        held[cells[row, column]].append(each)
+    held = _filled(inside, xs, ys, cells)
     used = sorted({column for _, column in held})
     starts = sorted({row for row, _ in held})
     # A form or a chart has boxes of all sizes, and a row of its own for hardly any.
@@ -121,6 +118,26 @@ def _table(
         rows[:2] = [[" ".join(dict.fromkeys(pair)) for pair in zip(*rows[:2], strict=True)]]
     columns = [(xs[column], xs[column + 1]) for column in used]
     return Table(rows, columns) if len(rows) > 1 else None
+
+
+def _filled(
+    inside: Row, xs: list[float], ys: list[float], cells: dict[_Place, _Place]
+) -> dict[_Place, Row]:
+    """Parts a tall cell that has a line for each row beside it: only its rules were left out."""
+    places: dict[Fragment, _Place] = {}
+    written = defaultdict(set)
+    for each in inside:
+        x, y = each.centre
+        row, column = bisect(ys, y, hi=len(ys) - 1) - 1, bisect(xs, x, hi=len(xs) - 1) - 1
+        places[each] = row, column
+        written[cells[row, column]].add(row)
+    for (row, column), first in cells.items():
+        if len(written[first]) > _MOST_ROWS_OF_A_LABEL:
+            cells[row, column] = row, first[1]
+    held = defaultdict(list)
+    for each, place in places.items():
+        held[cells[place]].append(each)
+    return held
 
 
 def _has_unruled_columns(cells: list[Row]) -> bool:

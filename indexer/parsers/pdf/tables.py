@@ -216,13 +216,13 @@ def _is_a_list(lines: list[Row]) -> bool:
 def _columns(lines: list[Row]) -> list[Interval]:
     """The fullest lines set the columns, so that a cell that spans two does not merge them."""
     columns: list[Interval] = []
-    for line in sorted(lines, key=lambda line: (any(each.cuts for each in line), -len(line))):
-        for each in line:
-            match _overlapped(columns, each.left, each.right):
-                case []:
-                    insort(columns, (each.left, each.right))
-                case [at]:
-                    columns[at] = min(columns[at][0], each.left), max(columns[at][1], each.right)
+    fullest_first = (each for line in sorted(lines, key=len, reverse=True) for each in line)
+    for each in sorted(fullest_first, key=lambda each: bool(each.cuts)):
+        match _overlapped(columns, each.left, each.right):
+            case []:
+                insort(columns, (each.left, each.right))
+            case [at]:
+                columns[at] = min(columns[at][0], each.left), max(columns[at][1], each.right)
     return columns
 
 

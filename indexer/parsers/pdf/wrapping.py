@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from indexer.parsers.pdf.direction import logical
+from indexer.parsers.pdf.direction import is_right_to_left, logical
 from indexer.parsers.pdf.geometry import SIDEWAYS, Row, rows_of
 
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words. Korean does.
@@ -21,7 +21,10 @@ _SHORTEST_WORD = 3  # letters: shorter words are also common syllables
 
 
 def text_of(row: Row) -> str:
-    return logical(" ".join([each.text for each in row]))
+    seen = " ".join([each.text for each in row])
+    if seen.isascii() or is_right_to_left(seen):
+        return logical(seen)
+    return " ".join(logical(each.text) for each in row)
 
 
 def cell_text(fragments: Row) -> str:

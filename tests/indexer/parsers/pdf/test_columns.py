@@ -5,7 +5,16 @@ import pytest
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.platypus import Paragraph
 
-from tests.indexer.parsers.pdf.samples import at, column, edited, flowable, pdf, read, text_of
+from tests.indexer.parsers.pdf.samples import (
+    at,
+    column,
+    edited,
+    flowable,
+    lines,
+    pdf,
+    read,
+    text_of,
+)
 
 STORIES = [
     "The ferry left the north quay at dawn, with forty sheep and a piano on board, and it "
@@ -76,3 +85,18 @@ def test_a_turned_page_reads_like_an_upright_one(degrees, is_shown_upright):
 def test_a_slanted_stamp_stays_out_of_the_sentences():
     page = [*column(STORIES[0], 50), lambda canvas: canvas.rotate(45), at(550, 400, "DRAFT", 40)]
     assert words(page) == f"{STORIES[0]} DRAFT"
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (
+            "The dam at Elm was raised in\n1922 by the county.",
+            "The weir was cut in\n1951 by the army.",
+        ),
+        ("The pier was built by\nHalden and Sons.", "The school was opened by\nLady Merrow."),
+    ],
+)
+def test_short_columns_under_a_title_are_not_a_table(left, right):
+    page = [at(50, 85, "Works", 14), *DRAWN["by row"]([lines(left), lines(right, 320)])]
+    assert words(page).split() == f"Works {left} {right}".split()

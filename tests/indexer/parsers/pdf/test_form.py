@@ -1,4 +1,5 @@
 import pytest
+from pypdf.generic import NameObject, TextStringObject
 
 from tests.indexer.parsers.pdf.samples import HEIGHT, at, edited, pdf, read, text_of
 
@@ -64,3 +65,13 @@ def test_hidden_fields_and_passwords_are_left_out():
         text_of([*page, field("textfield", 300, 100, value="b", annotationFlags="hidden")])
         == "Code:"
     )
+
+
+def test_a_value_in_hebrew_keeps_its_order():
+    def fill(writer):
+        writer.pages[0]["/Annots"][0].get_object()[NameObject("/V")] = TextStringObject(
+            "רחוב הים 12"
+        )
+
+    page = [at(50, 100, "Address of the owner:"), field("textfield", 160, 100, value="a")]
+    assert read(edited(pdf(page), fill)).text == "Address of the owner: רחוב הים 12\n\f"

@@ -86,3 +86,9 @@ def test_words_drawn_twice_for_a_shadow_are_read_once():
         text_of([at(50, 100, "Tide tables", 20), at(51.5, 101.5, "Tide tables", 20)])
         == "Tide tables"
     )
+
+
+def test_a_chinese_name_is_not_split_between_pages():
+    texts = "这座桥建于一九零四年，设计单位是山", "水公司，全长八十米。"
+    pages = [lines(text, font="STSong-Light") for text in texts]
+    assert text_of(*pages) == f"{texts[0]}水公司，\n\f全长八十米。"

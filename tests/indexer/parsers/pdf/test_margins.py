@@ -65,3 +65,17 @@ def test_the_title_of_several_slides_stays_on_each():
 def test_a_footnote_parts_no_sentence():
     text = text_of([*lines(BODIES[0]), at(50, 700, "1 From the air.", 7)], BODIES[1])
     assert text == f"1 From the air.\n\n{BODIES[0]}\n\f{BODIES[1]}"
+
+
+def test_a_header_close_to_a_single_line_is_left_out():
+    pages = [
+        [at(50, 40, "Seal Trust"), *lines(body, y=58), at(280, 810, str(n))]
+        for n, body in enumerate([BODIES[0], "212 in all."], 1)
+    ]
+    assert text_of(*pages) == f"Seal Trust\n\n{BODIES[0]}\n\f212 in all."
+
+
+def test_the_headers_of_facing_pages_part_no_sentence():
+    bodies = ["Seals came to", "46, and terns came to", "12, and gulls came to", "9 in all."]
+    pages = [[at(50, 40, ["Trust", "Report"][n % 2]), *lines(b)] for n, b in enumerate(bodies)]
+    assert text_of(*pages) == "Trust\n\n" + "\n\f".join(bodies) + "\n\nReport"

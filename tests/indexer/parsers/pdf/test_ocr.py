@@ -1,8 +1,12 @@
 import subprocess
 import sys
+from pathlib import Path
 
+import matplotlib
 import pytest
 from PIL import Image
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
 
 from indexer.parsers import limits
 from indexer.parsers.extracted import Unreadable
@@ -95,3 +99,17 @@ def test_a_background_that_slides_share_is_read_once(monkeypatch):
         pdf(*([background, at(50, 300, title)] for title in ("Tides", "Birds", "Boats")))
     )
     assert (text, len(pictures)) == ("Tides\n\fBirds\n\fBoats", 1)
+
+
+@pytest.mark.parametrize("text", ["Harbour", "46"])
+def test_one_word_on_an_empty_page_is_found(text):
+    assert read(pdf([picture(scan(text))])).text == f"{text}\n\f"
+
+
+def test_a_script_that_ocr_cannot_read_is_reported():
+    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+    pdfmetrics.registerFont(TTFont("DejaVu", font))
+    page = lines("Маяк был построен для больших судов.\nИм гордится весь город.", font="DejaVu")
+    text, (warning,) = read(pdf("one", [picture(scan(page))]))
+    assert text == "one\n\f"
+    assert warning.startswith("OCR could not read all of page 2.")

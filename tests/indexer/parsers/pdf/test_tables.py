@@ -105,3 +105,11 @@ def test_a_list_is_not_a_table(marks):
     items = ["Grey Tern", "North", "Three"]
     page = lines("\n".join(marks)) + lines("\n".join(items), 110)
     assert text_of(page).split("\n") == [" ".join(pair) for pair in zip(marks, items, strict=True)]
+
+
+def test_labels_with_no_lines_between_them_keep_their_rows():
+    style = [
+        ("BOX", (0, 0), (-1, -1), 0.5, "black"),
+        ("GRID", (1, 0), (-1, -1), 0.5, "black"),
+    ]
+    assert text_of([drawn([HEADER, *ROWS], style)]) == written(HEADER, *ROWS)
