@@ -34,7 +34,7 @@ class Margins(NamedTuple):
 
 def strip_margins(pages: list[Page]) -> list[Margins]:
     edges = [(_edge(page, is_top=True), _edge(page, is_top=False)) for page in pages]
-    seen: set[str] = set()
+    seen: dict[str, tuple[int, str]] = {}
     kept = []
     for index, page in enumerate(pages):
         near = range(max(index - _NEARBY, 0), min(index + _NEARBY + 1, len(pages)))
@@ -46,14 +46,26 @@ def strip_margins(pages: list[Page]) -> list[Margins]:
             count = _running_rows(inward, edges[index][side], side, index + 1, others)
             for row in inward[:count][:: -1 if side else 1]:
                 words = text_of([each for each in row if _page_number(each) is None])
-                key = _DIGITS.sub("", words) if _NUMBERED.search(words) or side else words
-                if words and key not in seen:
-                    seen.add(key)
+                if words and _is_new(words, index, seen):
                     lines.append(words)
             rows = rows[: len(rows) - count] if side else rows[count:]
         page.rows = rows
         kept.append(margins)
     return kept
+
+
+def _is_new(words: str, index: int, seen: dict[str, tuple[int, str]]) -> bool:
+    """Notes each line under its own words, and under those without its numbers."""
+    wording = _DIGITS.sub("0", words) + "\n"
+    page, last = seen.get(wording, (index, ""))
+    is_new = words not in seen and not (last and _changes(last, words) <= {0, index - page})
+    seen[words] = seen[wording] = index, words
+    return is_new
+
+
+def _changes(before: str, after: str) -> set[int]:
+    pairs = zip(_DIGITS.findall(before), _DIGITS.findall(after), strict=False)
+    return {int(new) - int(old) for old, new in pairs}
 
 
 class _EdgeRow(NamedTuple):
@@ -113,22 +125,27 @@ def _is_numbered(edge: _EdgeRow, number: int, side: int, others: _Others) -> boo
         own + distance in other.numbers
         for distance, sides in others.items()
         for other in (*sides[0][:2], *sides[1][:2])
+        if (edge.is_outer and other.is_outer) or _are_in_one_place(edge, other)
         for own in edge.numbers
     )
+
+
+def _are_in_one_place(one: _EdgeRow, other: _EdgeRow) -> bool:
+    if abs(one.depth - other.depth) > 1:
+        return False
+    return max(one.depth, other.depth) < 2 * _INCH or len(one.row) == len(other.row) == 1
 
 
 def _is_repeated(edge: _EdgeRow, side: int, others: _Others) -> bool:
     if not edge.is_outer:
         return False
     text = text_of(edge.row)
-    own = [int(each) for each in _DIGITS.findall(text)]
     counts_pages = side or _NUMBERED.search(text)  # unlike "Invoice 12" over each page
     repeats = 0
     for distance, sides in others.items():
         for other in sides[side]:
             if other.wording == edge.wording and abs(other.depth - edge.depth) < edge.row[0].size:
-                numbers = map(int, _DIGITS.findall(text_of(other.row)))
-                changes = {theirs - ours for ours, theirs in zip(own, numbers, strict=False)}
+                changes = _changes(text, text_of(other.row))
                 repeats += changes <= {0, distance if counts_pages else 0}
     return repeats >= (2 if len(others) > _NEARBY else 1)
 

@@ -79,3 +79,13 @@ def test_the_headers_of_facing_pages_part_no_sentence():
     bodies = ["Seals came to", "46, and terns came to", "12, and gulls came to", "9 in all."]
     pages = [[at(50, 40, ["Trust", "Report"][n % 2]), *lines(b)] for n, b in enumerate(bodies)]
     assert text_of(*pages) == "Trust\n\n" + "\n\f".join(bodies) + "\n\nReport"
+
+
+def test_a_value_beside_the_page_number_stays():
+    pages = with_margins(footer=lambda n: str(n + 1))
+    text = text_of(*([*page, at(50, 810, f"Total {n * 40 + 5}")] for n, page in enumerate(pages)))
+    assert [line for line in text.split("\n") if "Total" in line] == [
+        "Total 5",
+        "Total 45",
+        "Total 85",
+    ]
