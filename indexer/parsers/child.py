@@ -1,4 +1,7 @@
-"""The program that `isolation` runs: a file's bytes come in, and one JSON object goes out."""
+"""The program that `isolation` runs: a file's bytes come in, and one JSON object goes out.
+
+A line break before that object says that another page has been read.
+"""
 
 import json
 import os
@@ -33,7 +36,8 @@ def main() -> None:
     with suppress(BrokenPipeError), open(os.dup(1), "wb") as parent:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a parser's prints must not join the reply
         os.dup2(1, 2)  # and its warnings may quote the file
-        parent.write(json.dumps(_reply(File(data, suffix)), ensure_ascii=False).encode())
+        file = File(data, suffix, lambda: os.write(parent.fileno(), b"\n"))
+        parent.write(json.dumps(_reply(file), ensure_ascii=False).encode())
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from indexer.parsers.extracted import Extracted
 class File:
     data: bytes
     suffix: str  # of its name, in lower case and with the dot
+    report_page: Callable[[], object] = tuple  # starts the time limit again
 
     @cached_property
     def decoded(self) -> Extracted:

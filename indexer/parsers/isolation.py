@@ -26,9 +26,10 @@ _TOO_COSTLY = "takes more than {} to read. Split it into smaller files, or expor
 def parse_in_child(file: File) -> Extracted:
     with _start(file) as child, ThreadPoolExecutor(1) as thread:
         try:
-            started, reply = time.monotonic(), thread.submit(_exchange, child, file.data)
+            times = [time.monotonic()]  # of the start, and of each page
+            reply = thread.submit(_exchange, child, file.data, times)
             while not wait([reply], _SECONDS_BETWEEN_CHECKS).done:
-                _check_cost(child.pid, time.monotonic() - started)
+                _check_cost(child.pid, times)
                 check_not_cancelled()
         finally:
             child.kill()
@@ -63,7 +64,7 @@ def _start(file: File) -> subprocess.Popen[bytes]:
         ) from error
 
 
-def _exchange(child: subprocess.Popen[bytes], data: bytes) -> bytes:
+def _exchange(child: subprocess.Popen[bytes], data: bytes, times: list[float]) -> bytes:
     """Not `communicate`, which closes the input and retakes the GIL every few kilobytes."""
     assert child.stdin is not None
     assert child.stdout is not None
@@ -71,13 +72,16 @@ def _exchange(child: subprocess.Popen[bytes], data: bytes) -> bytes:
     with suppress(BrokenPipeError):
         while unsent:
             unsent = unsent[child.stdin.write(unsent) :]
-    return child.stdout.read()
+    while (first := child.stdout.read(1)) == b"\n":
+        times.append(time.monotonic())
+    return first + child.stdout.read()
 
 
-def _check_cost(process: int, seconds: float) -> None:
+def _check_cost(process: int, times: list[float]) -> None:
     """Memory is watched from here, since macOS enforces no resource limit on it."""
-    if seconds > limits.MAX_SECONDS:
-        raise Unreadable(_TOO_COSTLY.format(f"{limits.MAX_SECONDS} seconds"))
+    for since, most in ((times[-1], limits.MAX_SECONDS), (times[0], limits.MAX_SECONDS_IN_ALL)):
+        if time.monotonic() - since > most:
+            raise Unreadable(_TOO_COSTLY.format(f"{most:,} seconds"))
     with suppress(psutil.NoSuchProcess):
         if psutil.Process(process).memory_info().rss > limits.MAX_MEMORY_BYTES:
             megabytes = limits.MAX_MEMORY_BYTES // 1_000_000

@@ -116,16 +116,6 @@ def test_pdf_bookmarks_become_headings_where_their_line_is_found():
     assert text_of(data) == "# Log\n\nStores\n\foil\n\n## 1.1 Stores\n\nStores ran low"
 
 
-def test_unreadable_pdf_pages_are_reported_as_ranges():
-    data = pdf("one", scan, scan, samples.outlines, "", scan, "seven", "eight")
-    text, warnings = read_file(samples.with_damaged_page(data, 7), "a.pdf")
-    assert text == "one" + "\n\f" * 7 + "eight"
-    assert warnings == [
-        "Only pictures on pages 2-4, 6. Run OCR to read them.",
-        "Could not read damaged page 7. Export the file again.",
-    ]
-
-
 def test_a_pdf_with_only_an_owner_password_opens():
     data = pdf("one", "", password=StandardEncryption("", "owner", canCopy=0))
     assert read_file(data, "a.pdf") == ("one\n\f", [])

@@ -72,6 +72,14 @@ def test_a_parser_that_hangs_is_ended(parser_that, monkeypatch):
     assert not readers()
 
 
+def test_the_time_limit_starts_again_with_each_page_but_not_for_ever(parser_that, monkeypatch):
+    parser_that("import os, time\nfor _ in range(40): os.write(3, b'\\n'); time.sleep(0.25)")
+    monkeypatch.setattr(limits, "MAX_SECONDS", 2)
+    monkeypatch.setattr(limits, "MAX_SECONDS_IN_ALL", 3)
+    with pytest.raises(InvalidInput, match="more than 3 seconds"):
+        read_file(pdf("one"), "a.pdf")
+
+
 def test_reading_ends_when_its_caller_leaves(parser_that):
     parser_that(HANGS)
     (left := threading.Event()).set()
