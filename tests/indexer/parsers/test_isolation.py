@@ -46,7 +46,7 @@ def test_threads_get_their_own_text_warnings_and_refusals():
     with ThreadPoolExecutor(4) as pool:
         *read, locked = [pool.submit(read_file, data, "a") for data in files]
     assert [each.result() for each in read] == [
-        ("one\n\f", ["Only pictures on page 2. Run OCR to read them."]),
+        ("one\n\f", ["Left out pictures on page 2."]),
         (long, []),
         ("two\n", []),
     ]
@@ -77,7 +77,7 @@ def test_the_time_limit_starts_again_with_each_page_but_not_for_ever(parser_that
     monkeypatch.setattr(limits, "MAX_SECONDS", 2)
     monkeypatch.setattr(limits, "MAX_SECONDS_IN_ALL", 3)
     with pytest.raises(InvalidInput, match="more than 3 seconds"):
-        read_file(pdf("one"), "a.pdf")
+        read_file(LEGACY, "a.txt")
 
 
 def test_reading_ends_when_its_caller_leaves(parser_that):
