@@ -51,7 +51,7 @@ def create_server(memory: Memory | Client) -> MCPServer:
     @server.tool(annotations=_ADDS)
     @_explained()
     def add(path: str | None = None, text: str | None = None, name: str = "untitled") -> Document:
-        """Stores and indexes either a file (text, Markdown, PDF, DOCX, HTML, EPUB) or a text."""
+        """Stores and indexes either a file (such as PDF, DOCX, XLSX, HTML or code) or a text."""
         if path is not None and text is None:
             return memory.add(path)
         if text is not None and path is None:

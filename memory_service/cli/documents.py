@@ -119,7 +119,7 @@ def add(
 ) -> None:
     """Index files, folders or standard input (-).
 
-    A folder gives its text, Markdown, PDF, DOCX, HTML and EPUB files. A changed file becomes a new
+    A folder gives its documents, sheets, slides, mail and subtitles. A changed file becomes a new
     version of its document, and the earlier versions are kept.
     """
     if name and (len(paths) > 1 or os.path.isdir(paths[0])):
