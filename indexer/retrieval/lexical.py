@@ -25,9 +25,9 @@ _QUESTION_WORDS = re.compile(
 )
 
 
-def stems(text: str, language: str = ENGLISH) -> list[str]:
+def stems(text: str, language: str = ENGLISH, *, pairs: bool = True) -> list[str]:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    words = _WORD.findall(folded) + _PAIR.findall(folded)
+    words = _WORD.findall(folded) + (_PAIR.findall(folded) if pairs else [])
     try:
         return list(Stemmer.Stemmer(language, 0).stemWords(words))  # not shared: not thread-safe
     except KeyError:  # Snowball has no rules for the language

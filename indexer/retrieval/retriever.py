@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,18 @@ from indexer.retrieval.encoders import Embedder
 from indexer.retrieval.lexical import bm25
 from indexer.retrieval.names import label_of
 from indexer.text.language import ENGLISH, language_of
+from indexer.text.outline import passage_of
 
 _POOL = 48  # windows that each of the two searches puts forward
 _LEXICAL_WEIGHT = 0.5
 _KEPT_FOR_WORDS = 4
 _RERANKED_AT_ONCE = 6
+
+
+class Excerpt(NamedTuple):
+    start: int
+    end: int
+    context: str
 
 
 @dataclass(frozen=True)
@@ -28,17 +36,20 @@ class Hit:
     window: int
     scores: Mapping[str, float] = field(default_factory=dict, compare=False)  # by stage
     label: str = field(default="", compare=False)  # a line to read before the window
+    excerpt: Excerpt | None = None  # where only a part of the window is to be read
 
     def scored(self, stage: str, score: float) -> Hit:
         return replace(self, scores={**self.scores, stage: score})
 
     @cached_property
     def passage(self) -> str:
-        return self.label + self.index.passage(self.window)
+        return passage_of(self.context, self.index.text[slice(*self.span)])
 
     @property
     def context(self) -> str:
-        return self.label + self.index.contexts[self.window]
+        return self.label + (
+            self.excerpt.context if self.excerpt else self.index.contexts[self.window]
+        )
 
     def labelled(self) -> Hit:
         """With its document's name. Such a passage's state must not be stored."""
@@ -51,7 +62,7 @@ class Hit:
 
     @property
     def span(self) -> tuple[int, int]:
-        start, end = self.index.spans[self.window].tolist()
+        start, end = self.excerpt[:2] if self.excerpt else self.index.spans[self.window].tolist()
         return start, end
 
     @property

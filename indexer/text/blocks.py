@@ -79,6 +79,16 @@ class Blocks:
         return f"{shown[:_LONGEST_HEADER]}\n{'|'.join(row_name)}{'' if starts_a_cell else '| '}"
 
 
+def cells_of(row: str) -> list[str]:
+    """Leaves out whatever follows the last bar of a row that starts with one."""
+    cells = [cell.strip() for cell in _CELL_EDGE.split(row)]
+    return cells[1:-1] if row.startswith("|") else cells
+
+
+def is_a_rule(row: str) -> bool:
+    return bool(_RULE.match(row))
+
+
 def _header(text: str, start: int) -> tuple[str, list[str]]:
     line = text[start : text.index("\n", start)]
     return line, _CELL_EDGE.split(line)
@@ -112,7 +122,7 @@ def _tables(lines: list[re.Match[str]]) -> Iterator[Span]:
         else:
             runs.append([line])
     for run in runs:
-        has_a_rule = len(run) > 1 and _RULE.match(run[1][0])
+        has_a_rule = len(run) > 1 and is_a_rule(run[1][0])
         rows = run if has_a_rule else [line for line in run if line[0].startswith("|")]
         if len(rows) >= _LEAST_ROWS:
             yield Span(rows[0].start(), rows[-1].end())

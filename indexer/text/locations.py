@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from indexer.text.line_patterns import CLAUSE_NUMBER, heading_at
+from indexer.text.line_patterns import CLAUSE_NUMBER, heading_at, label_at
 
 PAGE_BREAK = "\f"
 LONGEST_CLAUSE = 4000  # characters, and that of a message too
@@ -68,23 +68,37 @@ def _top_heading_above(text: str, offset: int) -> int:
 
 def clause_at(text: str, offset: int) -> str:
     """Such as "2.2", "2.2(a)" or "3". A paragraph without a number is in no clause."""
-    item, goes_on = "", False
+    items: dict[int, str] = {}  # by level
     for line in _lines_upwards(text, offset):
         if found := CLAUSE_NUMBER.match(line):
             if found["number"]:
-                return found["number"] + item
-            item, goes_on = item or f"({found['item']})", True
-        elif line.startswith("#") or not (line.strip() or goes_on):
+                return found["number"] + "".join(reversed(items.values()))
+            if (level := _level_of(found["item"], text, offset)) < min(items, default=3):
+                items[level] = f"({found['item']})"
+        elif line.startswith("#") or not (line.strip() or items):
             break
-    return item
+    return "".join(reversed(items.values()))
+
+
+def _level_of(item: str, text: str, offset: int) -> int:
+    """Letters come above Roman numerals, but "(i)" is a letter where it follows "(h)"."""
+    if item.isdigit():
+        return 2
+    if item.strip("ivx"):
+        return 0
+    letter_before = f"({chr(ord(item[0]) - 1)}) "
+    return int(len(item) > 1 or letter_before not in text[max(0, offset - LONGEST_CLAUSE) : offset])
 
 
 def _time_at(text: str, offset: int) -> str | None:
+    """Only a message goes on past an empty line."""
+    is_apart = False
     for line in _lines_upwards(text, offset):
         if found := _TIME.match(line):
-            return found[1]
+            return None if is_apart and not label_at(line, 0) else found[1]
         if line.startswith("#"):
             break
+        is_apart = is_apart or not line.strip()
     return None
 
 

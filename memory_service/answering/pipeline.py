@@ -8,6 +8,7 @@ from functools import cached_property
 from indexer.errors import Removed
 from indexer.retrieval.names import label_of
 from indexer.retrieval.retriever import Hit
+from indexer.retrieval.rows import holds_rows
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
@@ -110,7 +111,7 @@ class Pipeline:
 
     def _load(self, run: Run, ranked: list[Hit]) -> Loaded:
         plan = run.plan
-        hits, note, mode = _with_sources_named(plan, run.scope, laid_out(ranked))
+        hits, note, mode = _as_they_are_read(plan, run.scope, laid_out(ranked))
         suffix = TASKS[plan.kind].suffix(
             self._engine.prompt, plan.question, plan.instructions, note
         )
@@ -184,14 +185,15 @@ class Pipeline:
         return replace(draft, tokens=tokens, signs=signs, awaits_result=False)
 
 
-def _with_sources_named(
-    plan: Plan, scope: Scope, hits: list[Hit]
-) -> tuple[list[Hit], str, ReadMode]:
+def _as_they_are_read(plan: Plan, scope: Scope, hits: list[Hit]) -> tuple[list[Hit], str, ReadMode]:
     """Gives the windows to load, a note to put before the question, and the read mode."""
     mentioned = plan.mentions.ids
+    # From joined states, the model takes a cell from the wrong row. An excerpt has no state.
+    has_rows = any(hit.excerpt for hit in hits) or sum(map(holds_rows, hits)) > 1
+    mode = "prefill" if has_rows else plan.mode
     if len(scope.indexes) == 1 and not mentioned:
-        return hits, "", plan.mode
+        return hits, "", mode
     # Only a name directly above each window tells several documents apart, and state has none.
-    if len(mentioned.intersection(hit.document for hit in hits)) > 1:
+    if len(read := {hit.document for hit in hits}) > 1 and read & mentioned:
         return [hit.labelled() for hit in hits], "", "prefill"
-    return hits, naming([label_of(hit.index) for hit in hits]), plan.mode
+    return hits, naming([label_of(hit.index) for hit in hits]), mode

@@ -8,6 +8,7 @@ from indexer.retrieval.calibration import CalibratedReranker
 from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.names import NO_MENTIONS, Mentions, mentions
 from indexer.retrieval.retriever import Hit, Retriever, rerank
+from indexer.retrieval.rows import holds_rows, narrowed_to_rows
 from memory_service.replies import Window
 from memory_service.settings import Kind
 from state_engine.scheduler import Scheduler
@@ -71,9 +72,10 @@ class Router:
 
         def stages() -> Ranking:
             ranking = self._rank(query, documents, count, mentioned, reranker)
-            return ranking._replace(
-                hits=distinct(_helpful(query, ranking, kind, mentioned.ids), count)
-            )
+            hits = distinct(_helpful(query, ranking, kind, mentioned.ids), count)
+            if kind in ("fact", "verdict") and sum(map(holds_rows, hits)) > 1:
+                hits = narrowed_to_rows(query, hits)[:count]
+            return ranking._replace(hits=hits)
 
         return self._scheduler.run(stages)
 
@@ -136,7 +138,7 @@ def distinct(hits: Sequence[Hit], count: int) -> list[Hit]:
 
 def laid_out(hits: Sequence[Hit]) -> list[Hit]:
     """Neighbours keep the text's order. The best of those runs goes last, by the question."""
-    in_order = enumerate(sorted(hits, key=lambda hit: (hit.document, hit.window)))
+    in_order = enumerate(sorted(hits, key=lambda hit: (hit.document, hit.span)))
     grouped = groupby(in_order, lambda each: (each[1].document, each[1].window - each[0]))
     runs = [[hit for _, hit in run] for _, run in grouped]
     runs.sort(key=lambda run: -min(map(hits.index, run)))

@@ -34,6 +34,10 @@ SHEET = "\n".join(table([["part"], ["bolt"], ["nut"], ["hook"], ["HERE"]], [3, 4
         ("3.5 GHz is HERE", ""),
         ("12.03.24 Meeting HERE", ""),
         ("3. Oktober 1990 HERE", ""),
+        ("1.2 It covers:\n(a) fire;\n(b) water, from\n(i) rain;\n(ii) HERE", "clause 1.2(b)(ii)"),
+        ("1.2 It covers:\n(a) fire, from\n(i) coal;\n(b) HERE", "clause 1.2(b)"),
+        ("1.2 It covers:\n(h) hail;\n(i) HERE", "clause 1.2(i)"),
+        ("10:30 - Coffee\n\nParking is HERE", ""),
         ("Only HERE", ""),
     ],
 )

@@ -1,0 +1,48 @@
+"""Of a long table, only the rows that a question names are read."""
+
+import pytest
+
+from tests.memory_service.conftest import window_states
+
+NAMES = [
+    f"{a} {b}" for a in ("Ada", "Ben", "Cora", "Dan") for b in ("Voll", "Kern", "Noor", "Lind")
+]
+ROWS = [f"{name},{100 + n},{('Oslo', 'Graz')[n % 2]}" for n, name in enumerate(NAMES)]
+HEADER = "| name | bonus | office |\n"
+
+
+@pytest.fixture
+def ask(open_tiny):
+    memory = open_tiny(window_tokens=96)
+    data = "\n".join(["name,bonus,office", *ROWS[:8], "", *ROWS[8:]]).encode()
+    memory.index(memory.submit_file("staff.csv", data).id)
+
+    def ask(question, kind="fact"):
+        return memory, memory.ask(question, max_tokens=2, kind=kind, min_confidence=0)
+
+    return ask
+
+
+def test_a_named_row_is_read_under_its_header_cited_by_its_number_and_audited(ask):
+    memory, answer = ask("What is the bonus of Cora Noor in Oslo?")
+    assert (HEADER, "| Cora Noor | 110 | Oslo |") in [(s.context, s.text) for s in answer.sources]
+    assert (answer.citations[0].row, answer.read_mode) == (13, "prefill")
+    assert memory.audit(answer.id).logprob_drift < 0.1
+    assert window_states(memory.runtime.state_store) == set()
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("What is the bonus of Cora Noor in Oslo?", ["Cora Noor"]),
+        ("Does Ada Voll get more than Ada Lind?", ["Ada Lind", "Ada Voll"]),
+        ("Who has a bonus of 105?", ["Ben Kern"]),
+        ("Who works in Graz?", []),
+        ("Who has the largest bonus?", []),
+    ],
+)
+def test_a_few_rows_stand_in_for_the_windows_only_if_the_query_singles_them_out(ask, query, names):
+    own = ask("Who?")[0].own
+    hits = own.router.route(query, own.index_loader.load(own.catalog.records()), 4, "fact").hits
+    rows = [hit.passage.removeprefix(HEADER).split("|")[1].strip() for hit in hits if hit.excerpt]
+    assert (sorted(rows), len(hits) == len(rows)) == (names, bool(names))
