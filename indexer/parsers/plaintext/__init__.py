@@ -42,6 +42,8 @@ def _is_subtitles(file: File) -> bool:
 
 
 def _is_json(file: File) -> bool:
+    if file.suffix in (".log", ".txt"):  # JSON is readable as it stands
+        return False
     return file.suffix in JSON_SUFFIXES or _starts_as(_JSON_START, file)
 
 

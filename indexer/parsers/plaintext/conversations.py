@@ -18,22 +18,25 @@ _TEXT_KEYS = ("text", "content", "message", "body", "parts")
 _TIME_KEYS = (
     "date", "timestamp", "timestamp_ms", "ts", "create_time", "created_at", "sent_at", "time", "at",
 )  # fmt: skip
-_RECORD_KEYS = frozenset({"title", "subject"})  # an article or a ticket also has an author
+# An article, a ticket or a log's entry also has an author.
+_RECORD_KEYS = frozenset({"level", "severity", "subject", "title"})
 _MOST_OTHER_KEYS = 3
-# Keys that together mark the export of Slack, Telegram, Messenger, Discord, Claude or ChatGPT.
-_EXPORTS = (
-    {"ts", "type", "text"}, {"from_id", "date"}, {"timestamp_ms", "sender_name"},
-    {"timestampEdited"}, {"channel_id", "mentions"}, {"uuid", "sender"},
-    {"create_time", "recipient"},
-)  # fmt: skip
-# In those, what only the program needs, or a second copy of the text.
-_BOOKKEEPING = frozenset({
-    "actor_id", "author", "blocks", "channel_id", "client_msg_id", "date_unixtime",
-    "edited_unixtime", "end_turn", "from_id", "id", "metadata", "parent_message_uuid",
-    "parent_user_id", "recipient", "replies", "reply_users", "source_team", "status", "team",
-    "text", "text_entities", "type", "update_time", "updated_at", "user", "user_profile",
-    "user_team", "uuid", "weight",
-})  # fmt: skip
+# For each program: the keys that together mark its export, and those that only the program needs
+# or that hold a second copy of the text.
+_EXPORTS = {
+    "Slack": ({"ts", "type", "text"}, {
+        "blocks", "client_msg_id", "parent_user_id", "replies", "reply_users", "source_team",
+        "team", "type", "user", "user_profile", "user_team"}),
+    "Telegram": ({"from_id", "date", "type"}, {
+        "actor_id", "date_unixtime", "edited_unixtime", "from_id", "id", "text_entities", "type"}),
+    "Messenger": ({"timestamp_ms", "sender_name"}, {"type"}),
+    "DiscordChatExporter": ({"timestampEdited"}, {"author", "id", "type"}),
+    "Discord": ({"channel_id", "mentions"}, {"author", "channel_id", "id", "type"}),
+    "Claude": ({"uuid", "sender", "created_at"}, {
+        "parent_message_uuid", "text", "updated_at", "uuid"}),
+    "ChatGPT": ({"author", "create_time", "recipient"}, {
+        "author", "end_turn", "id", "metadata", "recipient", "status", "update_time", "weight"}),
+}  # fmt: skip
 _PART_LABELS = frozenset({"type", "content_type", "start_timestamp", "stop_timestamp"})
 _MENTION = re.compile(r"<@(\w{1,20}+)>")
 _EPOCH_TIME = re.compile(r"^(\d{9,10})(?:\d{3}|\.\d{1,9})?$")
@@ -75,28 +78,28 @@ class Conversations:
         """Empty if they are not messages."""
         if not (isinstance(messages, list) and all(isinstance(each, dict) for each in messages)):
             return []
-        spoken = [each for each in messages if any(_speaker(each)) and _text_key(each)]
-        is_export = any(keys <= each.keys() for each in spoken for keys in _EXPORTS)
+        spoken = [each for each in messages if _text_key(each) and any(_speaker(each))]
+        bookkeeping = next(filter(None, map(_bookkeeping, spoken)), set[str]())
+        is_export = bool(bookkeeping)
         if not is_export and 2 * sum(map(_is_only_a_message, spoken)) <= len(messages):
             return []
         names = {str(m.get("user")): _speaker(m)[1] for m in spoken if "user_profile" in m}
         times = [_time(each, is_export)[1] for each in messages]
-        lines = [self._line(each, is_export, names) for each in messages]
+        lines = [self._line(each, bookkeeping, names) for each in messages]
         if all(time[:4].isdigit() for time in times) and _is_newest_first(messages, times):
             lines.reverse()
         return list(filter(None, lines))
 
-    def _line(self, message: dict[str, Any], is_export: bool, names: dict[str, str]) -> str:
-        others = message.copy()
+    def _line(self, message: dict[str, Any], bookkeeping: set[str], names: dict[str, str]) -> str:
+        others, is_export = message.copy(), bool(bookkeeping)
         time_key, time = _time(message, is_export)
         speaker_key, speaker = _speaker(message)
         for key in (time_key, speaker_key if isinstance(message.get(speaker_key), str) else ""):
             others.pop(key, None)
         text_key = _text_key(message)
         text = _text(others.pop(text_key), text_key, others).strip() if text_key else ""
-        if is_export:
-            self._left_out |= _BOOKKEEPING & others.keys()
-            others = {key: value for key, value in others.items() if key not in _BOOKKEEPING}
+        self._left_out |= bookkeeping & others.keys()
+        others = {key: value for key, value in others.items() if key not in bookkeeping}
         if is_export and time_key == "ts":  # Slack
             text = html.unescape(_MENTION.sub(lambda at: f"@{names.get(at[1], at[1])}", text))
         details = [f"{k}: {v}" for k, v in leaves(others, "") if not (is_export and v in _EMPTY)]
@@ -107,6 +110,12 @@ class Conversations:
         label = f"[{time}] " * bool(time) + f"{names.get(speaker, speaker)}:" * bool(speaker)
         opens_a_block = text.startswith(("```", "|"))
         return label.rstrip() + ("\n" if opens_a_block else " ") + text.strip()
+
+
+def _bookkeeping(message: dict[str, Any]) -> set[str]:
+    """Empty unless it is from a known export. Other records have a `type` too."""
+    keys = message.keys() - (() if message.get("type") == "message" else ("type",))
+    return next((own for marks, own in _EXPORTS.values() if marks <= keys), set())
 
 
 def _is_only_a_message(message: dict[str, Any]) -> bool:
@@ -147,7 +156,7 @@ def _text(content: Any, path: str, others: dict[str, Any]) -> str:
         return "" if content is None else str(content).replace("\r\n", "\n").replace("\f", "\n")
     key = _text_key(content)
     if rest := {k: v for k, v in content.items() if k != key and k not in _PART_LABELS}:
-        others[f"({path})" if path in _BOOKKEEPING else path] = rest
+        others["(text)" if path == "text" else path] = rest
     return _text(content[key], f"{path}.{key}", others) if key else ""
 
 

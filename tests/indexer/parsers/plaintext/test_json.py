@@ -97,6 +97,26 @@ def test_the_shape_decides_the_layout(value, text, indent):
     assert read(json.dumps(value, indent=indent)) == (text + "\n", [])
 
 
+@pytest.mark.parametrize("suffix", [".log", ".txt"])
+def test_json_in_a_log_or_a_text_file_is_unchanged(suffix):
+    source = '{"user": "Ana", "message": "started"}\n' * 2
+    assert read(source, suffix) == (source, [])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"ts": "2024-03-09T16:00:00Z", "level": "error", "message": "full", "user": "Ana"},
+        {"ts": "noon", "type": "alarm", "text": "full", "user": "Ana", "status": "open"},
+        {"uuid": "u7", "sender": "Ana", "recipient": "Bo", "text": "full", "status": "bounced"},
+    ],
+)
+def test_records_that_resemble_messages_keep_every_value(record):
+    text, warnings = read(json.dumps([record, record]), ".json")
+    assert all(value in text for value in record.values())
+    assert not warnings
+
+
 def test_values_are_kept_exactly():
     source = '{"a": 1.10, "a": 1e400, "id": 12345678901234567890123, "s": "\\u00e9\\ud83d"}'
     assert read(source).text == "a: 1.10\na (2): 1e400\nid: 12345678901234567890123\ns: é\ufffd\n"
