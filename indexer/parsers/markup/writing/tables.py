@@ -1,5 +1,6 @@
 """Puts a table's cells in their columns, and tells a table of data from a page's frame."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ MAX_CELLS = 5_000_000  # a table is held in memory until it ends
 _EDGE_TOLERANCE = 50  # a cell may overlap the next column by this fraction of its width
 _LONGEST_REPEATED = 200  # characters of a merged cell
 _LONGEST_CELL = 2000  # characters; several paragraphs that are longer are a page, not a value
+_AMOUNT = re.compile(r"^(?!(?:19|20)\d\d$)[^\w\n]{0,3}+\d")  # a year is a label
 
 
 @dataclass(slots=True, eq=False)
@@ -143,6 +145,9 @@ def _data_blocks(grid: list[Row]) -> Iterator[Block]:
         end += 1
     columns = zip(*grid[start:end], strict=True)
     header = [" ".join(cell.text for cell in dict.fromkeys(column)) for column in columns]
+    for column, (before, cell) in enumerate(pairwise(grid[start]), 1):
+        if cell is before and end == start + 1 and _AMOUNT.match(header[column]):
+            header[column] = ""  # the first row may be data
     check_characters(sum(map(len, header)))
     yield Block("table", "\n".join(markdown.table([header, *_body(grid[end:])])))
 
@@ -165,13 +170,13 @@ def _divides(upper: Row, lower: Row) -> bool:
 
 
 def _body(rows: list[Row]) -> Iterator[list[str]]:
-    """A merged cell is repeated, so that each row and each column can be read alone."""
+    """As in a sheet, a merged cell stands once in each of its rows, so a row can be read alone."""
     seen: set[Cell] = set()  # of those that are written only once
     characters = 0
     for row in rows:
         texts = []
-        for cell in row:
-            text = "" if cell in seen else cell.text
+        for before, cell in pairwise([_EMPTY, *row]):
+            text = "" if cell is before or cell in seen else cell.text
             if len(text) > _LONGEST_REPEATED or row[0] is row[-1]:
                 seen.add(cell)
             texts.append(text)

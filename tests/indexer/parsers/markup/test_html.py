@@ -122,7 +122,7 @@ def test_preformatted_text_is_a_code_block(html, text):
         ("<tr><td>a<br>b<td>c|d<tr><td>e", ["| a b | c\\|d |", "|-|-|", "| e |  |"]),
         (
             "<tr><td>a<td>b<td>c<tr><td rowspan=2>d<td colspan=2>e<tr><td>f<td>g",
-            ["| a | b | c |", "|-|-|-|", "| d | e | e |", "| d | f | g |"],
+            ["| a | b | c |", "|-|-|-|", "| d | e |  |", "| d | f | g |"],
         ),
         (
             "<tr><td>a<td>b<tr><td>c<td rowspan=0>d<tr><td>e",

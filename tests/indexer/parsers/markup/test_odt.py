@@ -90,7 +90,7 @@ def test_merged_and_repeated_cells_shift_nothing():
         covered + cell("") + cell("e"),
     ]
     body = tag("table:table", *(tag("table:table-row", row) for row in rows))
-    assert text_of(odt(body)) == "| a | a | b |\n|-|-|-|\n| c | d | d |\n| c |  | e |"
+    assert text_of(odt(body)) == "| a | a | b |\n|-|-|-|\n| c | d |  |\n| c |  | e |"
 
 
 def test_boxes_follow_their_paragraph_and_the_rest_is_named():

@@ -65,7 +65,7 @@ def test_merged_cells_shift_nothing(deck):
     table.cell(1, 0).merge(table.cell(2, 1))
     for place, text in {(0, 0): "a", (0, 1): "b", (0, 2): "c", (1, 0): "d", (2, 2): "e"}.items():
         table.cell(*place).text = text
-    expected = "# Slide 1\n\n| a | b | c |\n|-|-|-|\n| d | d |  |\n| d | d | e |"
+    expected = "# Slide 1\n\n| a | b | c |\n|-|-|-|\n| d |  |  |\n| d |  | e |"
     assert text_of(saved(deck.save)) == expected
 
 

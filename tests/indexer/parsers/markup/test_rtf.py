@@ -66,7 +66,7 @@ def test_merged_cells_shift_nothing():
         r"\trowd\clvmgf\cellx102\cellx300\intbl d\cell e\cell\row"
         r"\intbl\cell\cell f\par g\cell\trowd\clvmrg\cellx100\cellx200\cellx300\row\pard h"
     )
-    assert text_of(rtf(body)) == "| a | b | c |\n|-|-|-|\n| d | e | e |\n| d |  | f g |\n\nh"
+    assert text_of(rtf(body)) == "| a | b | c |\n|-|-|-|\n| d | e |  |\n| d |  | f g |\n\nh"
 
 
 def test_edges_that_nearly_meet_are_one():
@@ -75,7 +75,7 @@ def test_edges_that_nearly_meet_are_one():
         r"\trowd\cellx100\cellx200\cellx300\cellx400\intbl 1\cell 2\cell 3\cell 4\cell\row"
         r"\trowd\cellx100\cellx301\intbl 5\cell 6\cell\row"
     )
-    lines = ["| a | a | b | c |", "|-|-|-|-|", "| 1 | 2 | 3 | 4 |", "| 5 | 6 | 6 |  |"]
+    lines = ["| a | a | b | c |", "|-|-|-|-|", "| 1 | 2 | 3 | 4 |", "| 5 | 6 |  |  |"]
     assert text_of(rtf(body)).split("\n") == lines
 
 

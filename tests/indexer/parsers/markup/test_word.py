@@ -174,7 +174,7 @@ def test_merged_and_missing_cells_shift_nothing():
         f"<w:trPr>{val('gridBefore', 2)}</w:trPr>" + cell("g"),
     ]
     table = "".join(f"<w:tr>{row}</w:tr>" for row in rows)
-    expected = "| a | b | c |\n|-|-|-|\n| d | e | e |\n| d |  | f |\n|  |  | g |"
+    expected = "| a | b | c |\n|-|-|-|\n| d | e |  |\n| d |  | f |\n|  |  | g |"
     assert text_of(word(f"<w:tbl>{table}</w:tbl>")) == expected
 
 
