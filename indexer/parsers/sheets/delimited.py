@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from indexer.parsers import limits
 from indexer.parsers.extracted import Extracted
@@ -13,6 +14,7 @@ from indexer.parsers.sheets import SEPARATORS
 from indexer.parsers.sheets.tables import Row, paragraphs
 
 _DECLARATION = re.compile(r'^"?sep=([^\n"])"?[,;\t]{0,1000}+\n', re.IGNORECASE)
+_ESCAPE = re.compile(r'\\[\\"]')
 _SAMPLE_CHARACTERS = 50_000
 _STRAY_QUOTE = "Its quotation marks do not pair up, so each line was read as one row."
 
@@ -25,19 +27,44 @@ def parse(file: File) -> Extracted:
         text, separator = text[declared.end() :], declared[1]
     else:
         separator = _separator(text[:_SAMPLE_CHARACTERS])
-    try:
-        rows = _rows(_records(text, separator, strict=True))
-    except csv.Error:
-        rows = _rows(_records(text, separator))
+    records = _well_quoted(text, separator)
+    if separator == "\t" and (unquoted := _unquoted(text, records)):
+        records = unquoted
+    elif records is None:
+        records = list(_records(text, separator))
         # A quote that is never closed takes the rows after it into one cell.
-        if any("\n" in cell and separator in cell for row in rows for cell in row.cells):
-            rows = _rows(next(_records(line, separator), []) for line in text.split("\n"))
+        if any("\n" in cell and separator in cell for cells in records for cell in cells):
+            records = [_line(line, separator, len(records[0])) for line in text.split("\n")]
             warnings = [*warnings, _STRAY_QUOTE]
+    rows = [Row(n, [*map(str.strip, cells)]) for n, cells in enumerate(records, 1) if any(cells)]
     return Extracted("\n\n".join(paragraphs(rows)) + "\n", warnings)
 
 
-def _rows(records: Iterator[list[str]]) -> list[Row]:
-    return [Row(n, [*map(str.strip, cells)]) for n, cells in enumerate(records, 1) if any(cells)]
+def _well_quoted(text: str, separator: str) -> list[list[str]] | None:
+    """A cell's quotes are doubled or have a backslash. `escapechar` drops other backslashes."""
+    spellings = [text]
+    if '\\"' in text:
+        spellings.append(_ESCAPE.sub(lambda found: found[0].replace('\\"', '""'), text))
+    readings = []
+    for spelling in spellings:
+        with suppress(csv.Error):
+            readings.append(list(_records(spelling, separator, strict=True)))
+    return min(readings, key=lambda records: len(set(map(len, records))), default=None)
+
+
+def _unquoted(text: str, quoted: list[list[str]] | None) -> list[list[str]]:
+    """Many TSV files use no quoting. Empty unless the lines are rows that quoting would break."""
+    lines = text.removesuffix("\n").split("\n")
+    if quoted and len(quoted) == len(lines):
+        return []
+    records = [line.split("\t") for line in lines]
+    return records if len({len(cells) for cells in records if any(cells)}) == 1 else []
+
+
+def _line(line: str, separator: str, width: int) -> list[str]:
+    """Its quotes count as text if only that gives it the first row's width."""
+    readings = next(_records(line, separator), []), line.split(separator)
+    return min(readings, key=lambda cells: len(cells) != width)
 
 
 def _records(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:

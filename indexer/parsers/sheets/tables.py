@@ -4,6 +4,7 @@ It looks only at the cells' text, so that a table reads the same from a workbook
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from statistics import median_high
@@ -87,20 +88,33 @@ def _is_labels(row: Row) -> bool:
 
 
 def _groups_columns(rows: Sequence[Row]) -> bool:
-    """Whether the first row holds labels that each span several of the second row's."""
+    """Whether the first row holds labels that each span several of the second row's.
+
+    Empty cells do not show it, since a row of data has them too.
+    """
     if len(rows) < 3 or rows[1].number > rows[0].number + 1:
         return False
     upper, lower, below = rows[:3]
     filled = upper.filled
     spanned = [column for column in lower.filled if column > filled[0] and not upper.at(column)]
-    names = [cell for cell in lower.cells if cell]
+    spans = [(filled[bisect(filled, column) - 1], column) for column in spanned]
     is_stacked = any(lower.at(column) in ("", upper.at(column)) for column in filled)
+
+    def names_a_value(column: int) -> bool:
+        name, value = lower.at(column), below.at(column)
+        return bool(name and _VALUE.match(value)) and not (_YEAR.match(name) and _YEAR.match(value))
+
     return (
         len(filled) > 1
-        and bool(spanned)
+        and bool(spans)
         and (is_stacked or filled[-1] >= len(filled))  # a label and its value stand side by side
-        and all(_YEAR.match(name) or not _VALUE.match(name) for name in names)
-        and (_has_values(below) or len(set(names)) < len(names))
+        and all(_YEAR.match(name) or not _VALUE.match(name) for name in lower.cells)
+        and all(lower.at(first) != upper.at(first) for first, _ in spans)
+        and (
+            any(all(map(names_a_value, span)) for span in spans)
+            or any(lower.at(column) == upper.at(column) for column in filled)  # merged downwards
+            or len({tuple(map(lower.at, span)) for span in spans}) < len(spans)  # groups alike
+        )
     )
 
 
@@ -115,7 +129,11 @@ def _header_position(rows: list[Row]) -> int:
     passed: list[int] = []
     for index, row in enumerate(sample):
         filled = row.filled
-        if len(filled) == 1 and not filled[0] == right == left + 1:
+        under = sample[index + 1].filled if index + 1 < len(sample) else []
+        names_last_column = filled == [right] and (
+            right == left + 1 or under == [*range(left, right)]
+        )
+        if len(filled) == 1 and not names_last_column:
             continue
         if _groups_columns(rows[index : index + 3]):
             return index

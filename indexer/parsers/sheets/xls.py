@@ -13,6 +13,9 @@ from indexer.parsers.sheets.workbook import Merge, Sheet, written
 
 _LOCAL_DATES = (14, 22)  # xlrd spells them out in the American order
 _PICTURE_SIGNATURES = (b"\x89PNG\r\n", b"JFIF\0")
+# xlrd skips these records.
+_CHART_STARTS = (b"\x09\x08\x10\0\0\x06\x20\0", b"\x09\x08\x08\0\0\x05\x20\0")  # BOF
+_SHAPE_TEXT = b"\x0d\xf0\0\0\0\0\xb6\x01\x12\0"  # ClientTextbox and TxO, as a comment has too
 
 
 def parse(file: File) -> Extracted:
@@ -26,8 +29,14 @@ def parse(file: File) -> Extracted:
         raise
     codes = [_code(book, style.format_key) for style in book.xf_list]
     text, warnings = written(_sheet(each, codes) for each in book.sheets())
-    if any(signature in file.data for signature in _PICTURE_SIGNATURES):
-        warnings.append("It has pictures, which were left out.")
+    comments = sum(len(each.cell_note_map) for each in book.sheets())
+    left_out = {
+        "charts": any(start in file.data for start in _CHART_STARTS),
+        "pictures": any(signature in file.data for signature in _PICTURE_SIGNATURES),
+        "text boxes": file.data.count(_SHAPE_TEXT) > comments,
+    }
+    if kinds := " and ".join(kind for kind, is_found in left_out.items() if is_found):
+        warnings.append(f"It has {kinds}, which were left out.")
     return Extracted(text, warnings)
 
 

@@ -64,6 +64,23 @@ LAYOUTS = {
         "name,,role\nAna,Lind,pilot\nBo,Berg,cook",
         "| name |  | role |\n|-|-|-|\n| Ana | Lind | pilot | (row 2)\n| Bo | Berg | cook |\n",
     ),
+    "a first row with a missing value": (
+        "name,,team\nAna,Lind,\nBo,Berg,7",
+        "| name |  | team |\n|-|-|-|\n| Ana | Lind |  | (row 2)\n| Bo | Berg | 7 |\n",
+    ),
+    "a first row with a repeated value": (
+        "name,,paid,sent\nAna,Lind,yes,yes\nBo,Berg,no,no",
+        "| name |  | paid | sent |\n|-|-|-|-|\n| Ana | Lind | yes | yes | (row 2)\n"
+        "| Bo | Berg | no | no |\n",
+    ),
+    "years under no label": (
+        "port,,,note\n,2020,2025,\nTarn,1,2,x",
+        "| port |  |  | note |\n|-|-|-|-|\n|  | 2020 | 2025 |  | (row 2)\n| Tarn | 1 | 2 | x |\n",
+    ),
+    "a name above the others": (
+        ",,score\nclass,name,\nA,Ana,1\nA,Bo,2",
+        "|  |  | score |\n|-|-|-|\n| class | name |  | (row 2)\n| A | Ana | 1 |\n| A | Bo | 2 |\n",
+    ),
     "one column": ("part\noil\n\nwick", "| part |\n|-|\n| oil | (row 2)\n| wick | (row 4)\n"),
     "marks in cells": (
         'part,note\n007,"a|b\n""c"""\n8,d',
@@ -82,6 +99,29 @@ def test_csv_and_xlsx_give_the_same_layout(source, text):
 @pytest.mark.parametrize("cells", [["12,50", "3,20"], ["Well, then, go", "Why", "Who, me?"]])
 def test_a_single_column_is_not_split_at_its_commas(cells):
     assert f"| {cells[0]} |" in read("\n".join(["said", *cells]).encode(), ".csv").text
+
+
+@pytest.mark.parametrize("cell", ['27" screen, black', 'a 27", black', 'black, 27"'])
+def test_a_quote_may_be_escaped_with_a_backslash(cell):
+    escaped = cell.replace('"', '\\"')
+    source = f'id,name,price\n1,"{escaped}",199\n2,"C:\\new",5\n'
+    text, warnings = read(source.encode(), ".csv")
+    assert text.endswith(f"| 1 | {cell} | 199 | (row 2)\n| 2 | C:\\new | 5 |\n")
+    assert not warnings
+
+
+def test_a_backslash_may_end_a_quoted_cell():
+    assert "| C:\\ | 4 |" in read(b'path,size\n"C:\\",4\n"D:\\",5\n', ".csv").text
+
+
+@pytest.mark.parametrize("first", ['"Big" pipe', '"Big pipe'])
+def test_quotes_are_text_in_a_tsv_without_quoting(first):
+    text = read(f'id\tname\tprice\n1\t{first}\t9\n2\tbolt 2"\t7\n'.encode(), ".tsv").text
+    assert text.endswith(f'| 1 | {first} | 9 | (row 2)\n| 2 | bolt 2" | 7 |\n')
+
+
+def test_a_quote_that_is_never_closed_takes_no_other_cells():
+    assert '| "oil | 4 |' in read(b'part,stock\n"oil,4\nwick,9\n', ".csv").text
 
 
 def test_a_quote_that_is_never_closed_takes_no_other_rows():

@@ -1,4 +1,5 @@
 import io
+import struct
 from datetime import date
 
 import pytest
@@ -88,6 +89,43 @@ def test_merged_cells_belong_to_all_their_rows_and_columns():
     assert read(saved(workbook)).text.endswith(
         "| port | boats in | boats out |\n|-|-|-|\n| Tarn | 1 | 2 | (row 3)\n| Tarn | 3 | 4 |\n"
     )
+
+
+@pytest.mark.parametrize("top", [0, 1])
+def test_a_number_merged_across_columns_stands_once_in_any_format(top):
+    rows = [["gas", 1, 2], ["oil", 3, 4]]
+    rows.insert(top, ["water", 70])
+    workbook = book(*rows)
+    workbook.active.merge_cells(f"B{top + 1}:C{top + 1}")
+    html = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
+    html = f"<table>{html}</table>".replace("<td>70", "<td colspan=2>70")
+    assert "| water | 70 |  |" in read(saved(workbook)).text
+    assert "| water | 70 |  |" in read(html.encode(), ".html").text
+
+
+@pytest.mark.parametrize(
+    ("records", "kind"),
+    [
+        ([(0x809, struct.pack("<HH12x", 0x600, 0x20)), (0x0A, b"")], "charts"),
+        (
+            [
+                (0x5D, struct.pack("<4H18x", 0x15, 18, 6, 1)),
+                (0xEC, struct.pack("<HHI", 0, 0xF00D, 0)),
+                (0x1B6, bytes(18)),
+            ],
+            "text boxes",
+        ),
+    ],
+)
+def test_xls_charts_and_text_boxes_are_reported(records, kind):
+    workbook = xlwt.Workbook()
+    sheet = workbook.add_sheet("Stock")
+    sheet.write(0, 0, "oil")
+    cells = sheet.get_biff_data()
+    added = b"".join(struct.pack("<HH", code, len(data)) + data for code, data in records)
+    sheet.get_biff_data = lambda: cells[:-4] + added + cells[-4:]  # before the sheet's end
+    workbook.save(stream := io.BytesIO())
+    assert read(stream.getvalue()).warnings == [f"It has {kind}, which were left out."]
 
 
 def test_a_huge_empty_range_adds_nothing():
