@@ -46,7 +46,7 @@ def write_pages(pages: list[Page], bookmarks: Mapping[int, list[Bookmark]]) -> s
     waiting: list[str] = []
     for index, (page, margins) in enumerate(zip(pages, strip_margins(pages), strict=True)):
         parts = [list(with_tables(rows, page.rules)) for rows in regions(page.rows, page.rules)]
-        if parts and isinstance(last, Table):
+        if parts and isinstance(last, Table) and _may_go_on(last, pages[index - 1]):
             parts[0][0] = continued(last, parts[0][0]) or parts[0][0]
         blocks = list(_blocks(parts, bookmarks.get(index, [])))
         notes = _take_footnotes(blocks)
@@ -65,6 +65,11 @@ def write_pages(pages: list[Page], bookmarks: Mapping[int, list[Bookmark]]) -> s
         written.append(blocks)
     texts = ["\n\n".join(filter(None, map(_text, blocks))) for blocks in written]
     return mend_hyphens(_PAGE_BREAK.join(texts) if len(texts) > 1 else texts[0] + _PAGE_BREAK)
+
+
+def _may_go_on(table: Table, page: Page) -> bool:
+    """A table that stops in the upper half of its page was not cut by the page's end."""
+    return table.bottom > (page.box.top + page.box.bottom) / 2
 
 
 def _is_open(block: _Block | None) -> bool:

@@ -16,6 +16,7 @@ _CHOICES = (pdfium_c.FPDF_FORMFIELD_COMBOBOX, pdfium_c.FPDF_FORMFIELD_LISTBOX)
 _UNSEEN = pdfium_c.FPDF_ANNOT_FLAG_HIDDEN | pdfium_c.FPDF_ANNOT_FLAG_NOVIEW
 _NOT_COMMENTS = (pdfium_c.FPDF_ANNOT_LINK, pdfium_c.FPDF_ANNOT_POPUP)
 _TICKED, _UNTICKED = "[x]", "[ ]"
+_EMPTY = "___"  # so that its label is not read with the next field's value
 _SIZE = 10  # points, where no label gives one
 
 
@@ -31,6 +32,8 @@ class Annotations:
                 box = turn_box((rect.left, rect.bottom, rect.right, rect.top), quarters)
                 self.values.append((box, logical(value)))  # reversed twice, it is as it was
             pdfium_c.FPDFPage_CloseAnnot(annotation)
+        if all(value == _EMPTY for _, value in self.values):
+            self.values = []
 
     def _value(self, page: pdfium.PdfPage, annotation: Any) -> str:
         kind = pdfium_c.FPDFAnnot_GetSubtype(annotation)
@@ -62,7 +65,7 @@ def with_values(printed: Row, values: list[tuple[Box, str]]) -> Row:
         elif not is_box and (label := _label_above(printed, level, box, values)):
             label.text = f"{label.text.removesuffix(':')}: {value}"
             label.is_value = True
-        else:
+        elif value != _EMPTY or any(each.left > box.left for each in level):
             baseline = nearest.baseline if nearest else (box.top + line) / 2 + 0.3 * _SIZE
             size = nearest.size if nearest else _SIZE
             right = min(box.right, box.left + len(value) * size / 2)
@@ -117,7 +120,7 @@ def _field_value(form: Any, field: Any) -> str:
         return ""
     if pdfium_c.FPDFAnnot_GetFormFieldFlags(form, field) & pdfium_c.FPDF_FORMFLAG_TEXT_PASSWORD:
         return ""
-    return _string(pdfium_c.FPDFAnnot_GetFormFieldValue, form, field)
+    return _string(pdfium_c.FPDFAnnot_GetFormFieldValue, form, field) or _EMPTY
 
 
 def _string(getter: Callable[..., int], *arguments: object) -> str:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from indexer.parsers.pdf.geometry import CELL_GAP, Box, Cut, Fragment, rows_of
 
 _SPACE, _WIDE_SPACE = 0.18, 0.45  # ems
 _MOST_CUTS = 20
+_WIDEST_FRACTION = 200  # points
 _RAISED, _LOWERED, _FARTHEST = 0.2, 0.1, 0.75  # ems from the baseline
 _SMALLER = 0.92
 _UP, _DOWN, _END = "\1", "\2", "\3"  # enclose raised and lowered text until the page is joined
@@ -22,9 +24,9 @@ _INDEXES = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _ORDINALS = frozenset({"st", "nd", "rd", "th", "er", "re", "e", "ème", "o", "a"})
 
 
-def join_spans(spans: list[Fragment], walls: list[Box]) -> list[Fragment]:
+def join_spans(spans: list[Fragment], rules: list[Box], walls: list[Box]) -> list[Fragment]:
     """First in the order of drawing, then by place, for what was drawn out of turn."""
-    rows = rows_of(_joined(spans, walls))
+    rows = rows_of(_joined(_with_fractions(spans, rules, walls), walls))
     fragments = [each for row in rows for each in _joined(row, walls)]
     if shifted := [each for each in fragments if _END in each.text]:
         notes = _notes(fragments)
@@ -35,6 +37,43 @@ def join_spans(spans: list[Fragment], walls: list[Box]) -> list[Fragment]:
     for each in fragments:
         each.text = each.text.strip()
     return fragments
+
+
+def _with_fractions(spans: list[Fragment], rules: list[Box], walls: list[Box]) -> list[Fragment]:
+    """Unlike an underline, a fraction's bar is level with the middle of the words beside it."""
+    for bar in rules:
+        if bar.right - bar.left > _WIDEST_FRACTION:
+            continue
+        near = [each for each in spans if abs(each.baseline - bar.top) < 1.3 * each.size]
+        within = [each for each in near if bar.left - 1 < each.left and each.right < bar.right + 1]
+        over = [each for each in within if 0 < bar.top - each.baseline < each.size]
+        under = [each for each in within if each.baseline > bar.top]
+        beside = [
+            each
+            for each in near
+            if 0.15 < (each.baseline - bar.top) / each.size < 0.45
+            and -1 < max(each.left - bar.right, bar.left - each.right) < CELL_GAP * each.size
+        ]
+        if over and under and beside and _is_a_bar(bar, within, walls):
+            text = f" {_term(over)}/{_term(under)}"
+            whole = replace(beside[0], text=text, left=bar.left, right=bar.right)
+            parts = {*over, *under}
+            spans = [whole if e is over[0] else e for e in spans if e is over[0] or e not in parts]
+    return spans
+
+
+def _is_a_bar(rule: Box, terms: list[Fragment], walls: list[Box]) -> bool:
+    """A table's rule is longer than the text in its cells, or meets a wall."""
+    width = max(each.right for each in terms) - min(each.left for each in terms)
+    return rule.right - rule.left < width + terms[0].size / 2 and not any(
+        rule.left - 2 < wall.left < rule.right + 2 and wall.top - 2 < rule.top < wall.bottom + 2
+        for wall in walls
+    )
+
+
+def _term(spans: list[Fragment]) -> str:
+    text = " ".join(each.text for each in join_spans(spans, [], []))
+    return text if text.replace(".", "").isalnum() else f"({text})"
 
 
 def _joined(spans: Iterable[Fragment], walls: list[Box]) -> list[Fragment]:
@@ -62,9 +101,10 @@ def _touch(first: Fragment, second: Fragment, walls: list[Box]) -> bool:
     size = max(first.size, second.size)
     if abs(first.baseline - second.baseline) > _FARTHEST * size:
         return False
-    if not -1.5 * size < second.left - first.right < CELL_GAP * size or second.left < first.left:
+    smaller = min(first.size, second.size)  # a heading's wide space may be a whole gutter
+    if not -1.5 * size < second.left - first.right < CELL_GAP * smaller or second.left < first.left:
         return False
-    if size > 2.4 * min(first.size, second.size):  # an initial, which stands beside several lines
+    if size > 2.4 * smaller:  # an initial, which stands beside several lines
         return False
     y, margin = second.centre[1], size / 4
     return not any(

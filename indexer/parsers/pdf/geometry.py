@@ -31,6 +31,7 @@ class Box(NamedTuple):
 class Table(NamedTuple):
     rows: list[list[str]]
     columns: list[Interval]
+    bottom: float = 0
 
 
 class Cut(NamedTuple):

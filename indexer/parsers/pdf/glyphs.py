@@ -13,7 +13,16 @@ import pypdfium2.raw as pdfium_c
 from numpy.typing import NDArray
 
 from indexer.parsers.pdf.direction import RIGHT_TO_LEFT, seen_order
-from indexer.parsers.pdf.geometry import DESCENT, SIDEWAYS, Box, Fragment, Row, turn, turn_box
+from indexer.parsers.pdf.geometry import (
+    CELL_GAP,
+    DESCENT,
+    SIDEWAYS,
+    Box,
+    Fragment,
+    Row,
+    turn,
+    turn_box,
+)
 from indexer.parsers.pdf.wrapping import UNSPACED
 
 _LINE = re.compile("[^\r\n]{1,5000}+")
@@ -68,7 +77,7 @@ class Glyphs:
         """More than the odd symbol of a formula."""
         return self._unnamed > 10 + len(self._inked) / 50
 
-    def spans(self, walls: list[Box], has_values: bool) -> tuple[Row, Row]:
+    def spans(self, rules: list[Box], walls: list[Box], has_values: bool) -> tuple[Row, Row]:
         """Gives the upright spans, cut at a table's `walls`, and the text that runs other ways.
 
         A span's text starts with a space if one was drawn before it.
@@ -88,6 +97,7 @@ class Glyphs:
         raised = self._raise_digits(text, places)
         boxes = self._boxes[places[inked]]
         text = self._without_false_spaces(text, places, inked, boxes)
+        letters = self._with_strikes(text, places, inked, rules)
         firsts = np.flatnonzero(_starts(boxes, np.diff(inked) > 1, walls))
         ends = inked[np.append(firsts[1:], len(inked)) - 1] + 1
         measures = zip(
@@ -119,11 +129,33 @@ class Glyphs:
                 baseline = turn(x.value, y.value, self.quarters)[1]
                 if at in raised:
                     size, baseline = size * 0.7, baseline - size * _RAISED
-            if (words := _cleaned(text[start:end].lstrip("\0\r\n"))).strip():
+            if (words := _cleaned("".join(letters[start:end]).lstrip("\0\r\n"))).strip():
                 spans.append(Fragment(words, left, right, baseline, max(size, 0.1), at))
         for each in turned:
             each.text = _cleaned(each.text).strip()
         return spans, [each for each in turned if each.text]
+
+    def _with_strikes(
+        self, text: str, places: NDArray[np.intp], inked: NDArray[np.intp], rules: list[Box]
+    ) -> list[str]:
+        """Marks the words that a rule runs through, if it starts and ends with them."""
+        letters = list(text)
+        left, top, right, bottom = self._boxes[places[inked]].T
+        middle, centre, height = (top + bottom) / 2, (left + right) / 2, bottom - top
+        x, y = ctypes.c_double(), ctypes.c_double()
+        for rule in rules:
+            is_level = np.abs(middle - rule.top) < height / 4
+            struck = np.flatnonzero(is_level & (rule.left < centre) & (centre < rule.right))
+            if len(struck) < 2 or struck[-1] - struck[0] >= len(struck):
+                continue
+            first, last = struck[0], struck[-1]
+            pdfium_c.FPDFText_GetCharOrigin(self._page, int(places[inked[first]]), x, y)
+            rise = (turn(x.value, y.value, self.quarters)[1] - rule.top) / height[first]
+            gaps = np.subtract([*left[struck], rule.right], [rule.left, *right[struck]])
+            if 0.1 < rise < 0.45 and np.abs(gaps).max() < CELL_GAP * height[first]:
+                letters[inked[first]] = "~~" + letters[inked[first]]
+                letters[inked[last]] += "~~"
+        return letters
 
     def _raise_digits(self, text: str, places: NDArray[np.intp]) -> set[int]:
         """A font can have raised digits of its own, which stand on the line as others do."""

@@ -1,6 +1,8 @@
 """Takes running headers, footers and page numbers out of the flow of the text."""
 
 import re
+from collections import defaultdict
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,14 +10,16 @@ from indexer.parsers.pdf.geometry import Fragment, Row, main_of, step_between
 from indexer.parsers.pdf.page import Page
 from indexer.parsers.pdf.wrapping import text_of
 
-_DIGITS = re.compile(r"\d{1,9}+")
+_FIGURES = re.compile(r"\d[\d.,]*+")
 _PAGE = r"(?:page|pg?\.|seite|p[aá]gina|pagina|side|sida|strona|стр\.|страница|第|صفحة|עמוד)"
 _PAGE_NUMBER = re.compile(
     rf"[-–—(\[ ]{{0,3}}+({_PAGE} ?)?(\d{{1,5}}+|[ivx]{{1,7}}+)"
     r"( ?(?:/|of|von|de|sur|di|van) ?\d{1,5}+)?[-–—)\]页頁 ]{0,3}+",
     re.IGNORECASE,
 )
-_NUMBERED = re.compile(rf"(?:{_PAGE}|[|·•–—-]) ?\d|\d ?[|·•–—]|^\d{{1,4}}+ \D", re.IGNORECASE)
+_PAGE_IN_A_LINE = re.compile(
+    rf"(?<![a-z]){_PAGE} ?\d{{1,5}}+|[|·•] ?\d{{1,3}}+$|^\d{{1,3}}+ ?[|·•]", re.IGNORECASE
+)
 _ROMAN = {"i": 1, "v": 5, "x": 10}
 _MOST_ROWS = 4
 _MARGIN, _NUMBER_MARGIN = 0.16, 0.45  # of the page's height
@@ -32,51 +36,63 @@ class Margins(NamedTuple):
     footer: list[str]
 
 
+@dataclass(slots=True)
+class _EdgeRow:
+    row: Row
+    depth: float  # from the page's edge, in points
+    is_outer: bool
+    numbers: dict[Fragment, int]  # that may be the page's
+    is_numbered: bool = False
+    text: str = ""  # without a page number that stands alone
+    wording: str = ""  # nor one among its words
+    is_content: bool = False  # other pages hold another value in its place
+
+
+type _Edges = tuple[list[_EdgeRow], list[_EdgeRow]]
+type _Others = dict[int, _Edges]
+
+
 def strip_margins(pages: list[Page]) -> list[Margins]:
     edges = [(_edge(page, is_top=True), _edge(page, is_top=False)) for page in pages]
-    seen: dict[str, tuple[int, str]] = {}
-    kept = []
-    for index, page in enumerate(pages):
+    nearby: list[_Others] = []
+    for index in range(len(pages)):
         near = range(max(index - _NEARBY, 0), min(index + _NEARBY + 1, len(pages)))
-        others = {at - index: edges[at] for at in near if at != index and pages[at].box.area}
+        nearby.append({at - index: edges[at] for at in near if at != index and pages[at].box.area})
+    _compare_pages(edges, nearby)
+    seen: set[str] = set()
+    kept = []
+    for page, sides, others in zip(pages, edges, nearby, strict=True):
         margins = Margins([], [])
         rows = page.rows
         for side, lines in enumerate(margins):
-            inward = rows[::-1] if side else rows
-            count = _running_rows(inward, edges[index][side], side, index + 1, others)
-            for row in inward[:count][:: -1 if side else 1]:
-                words = text_of([each for each in row if _page_number(each) is None])
-                if words and _is_new(words, index, seen):
-                    lines.append(words)
+            count = _running_rows(rows[::-1] if side else rows, sides[side], side, others)
+            for each in sides[side][:count][:: -1 if side else 1]:
+                if each.text and (each.is_content or each.wording not in seen):
+                    lines.append(each.text)
+                    seen.add(each.wording)
             rows = rows[: len(rows) - count] if side else rows[count:]
         page.rows = rows
         kept.append(margins)
     return kept
 
 
-def _is_new(words: str, index: int, seen: dict[str, tuple[int, str]]) -> bool:
-    """Notes each line under its own words, and under those without its numbers."""
-    wording = _DIGITS.sub("0", words) + "\n"
-    page, last = seen.get(wording, (index, ""))
-    is_new = words not in seen and not (last and _changes(last, words) <= {0, index - page})
-    seen[words] = seen[wording] = index, words
-    return is_new
-
-
-def _changes(before: str, after: str) -> set[int]:
-    pairs = zip(_DIGITS.findall(before), _DIGITS.findall(after), strict=False)
-    return {int(new) - int(old) for old, new in pairs}
-
-
-class _EdgeRow(NamedTuple):
-    row: Row
-    depth: float  # from the page's edge, in points
-    is_outer: bool
-    numbers: list[int]  # that may be the page's
-    wording: str  # without its numbers
-
-
-type _Others = dict[int, tuple[list[_EdgeRow], list[_EdgeRow]]]
+def _compare_pages(edges: list[_Edges], nearby: list[_Others]) -> None:
+    """Finds the page numbers, and then the lines whose values differ from page to page."""
+    alike: defaultdict[tuple[int, str], list[_EdgeRow]] = defaultdict(list)
+    for number, (sides, others) in enumerate(zip(edges, nearby, strict=True), 1):
+        for side, edge in enumerate(sides):
+            for each in edge:
+                own = [at for at in each.numbers if _counts_pages(at, each, number, side, others)]
+                each.is_numbered = bool(own)
+                each.text = text_of([words for words in each.row if words not in own])
+                each.wording = _PAGE_IN_A_LINE.sub("", each.text).replace(" ", "")
+                label, colon, _ = each.text.partition(": ")
+                if each.is_outer and each.wording:
+                    alike[side, label if colon else _FIGURES.sub("0", each.wording)].append(each)
+    for rows in alike.values():
+        differ = len({each.wording for each in rows}) > 1
+        for each in rows:
+            each.is_content = differ
 
 
 def _edge(page: Page, is_top: bool) -> list[_EdgeRow]:
@@ -87,46 +103,42 @@ def _edge(page: Page, is_top: bool) -> list[_EdgeRow]:
         share = depth / max(page.box.bottom - page.box.top, 1)
         if share > _NUMBER_MARGIN or any(each.table or each.is_value for each in row):
             break
-        numbers = [
-            n
+        labelled = {each for label, each in pairwise(row) if label.text.endswith((":", "#"))}
+        numbers = {
+            each: n
             for each in (row[0], row[-1], main_of(row), row[len(row) // 2])
-            if (n := _page_number(each)) is not None
-        ]
-        wording = "".join(_DIGITS.sub("", each.text) for each in row).replace(" ", "")
-        edge.append(_EdgeRow(row, depth, share < _MARGIN or depth < _INCH, numbers, wording))
+            if each not in labelled and (n := _page_number(each)) is not None
+        }
+        edge.append(_EdgeRow(row, depth, share < _MARGIN or depth < _INCH, numbers))
     return edge
 
 
-def _running_rows(
-    inward: list[Row], edge: list[_EdgeRow], side: int, number: int, others: _Others
-) -> int:
+def _running_rows(inward: list[Row], edge: list[_EdgeRow], side: int, others: _Others) -> int:
     """Counts from the edge up to the last running row that stands apart from the body."""
     count = 0
-    for index, each in enumerate(edge):
+    for index, each in enumerate(edge[: len(inward)]):
         body = inward[index + 1 :]
         if not body and not others:
             break
-        is_numbered = _is_numbered(each, number, side, others)
-        if not is_numbered and not (body and _is_repeated(each, side, others)):
+        if not each.is_numbered and not (body and _is_repeated(each, side, others)):
             break
-        if not body or _stands_apart(each.row, body, is_numbered):
+        if not body or _stands_apart(each.row, body, each.is_numbered):
             count = index + 1
     return count
 
 
-def _is_numbered(edge: _EdgeRow, number: int, side: int, others: _Others) -> bool:
-    if not edge.numbers:
-        return False
+def _counts_pages(
+    fragment: Fragment, edge: _EdgeRow, number: int, side: int, others: _Others
+) -> bool:
     if len(edge.row) == 1 and edge.is_outer:
-        label = _PAGE_NUMBER.fullmatch(edge.row[0].text)
-        if (label and label[1]) or (side and edge.numbers[0] == number):
+        label = _PAGE_NUMBER.fullmatch(fragment.text)
+        if (label and label[1]) or (side and edge.numbers[fragment] == number):
             return True
     return any(
-        own + distance in other.numbers
+        edge.numbers[fragment] + distance in other.numbers.values()
         for distance, sides in others.items()
         for other in (*sides[0][:2], *sides[1][:2])
         if (edge.is_outer and other.is_outer) or _are_in_one_place(edge, other)
-        for own in edge.numbers
     )
 
 
@@ -137,16 +149,13 @@ def _are_in_one_place(one: _EdgeRow, other: _EdgeRow) -> bool:
 
 
 def _is_repeated(edge: _EdgeRow, side: int, others: _Others) -> bool:
-    if not edge.is_outer:
+    if not edge.is_outer or edge.is_content:
         return False
-    text = text_of(edge.row)
-    counts_pages = side or _NUMBERED.search(text)  # unlike "Invoice 12" over each page
-    repeats = 0
-    for distance, sides in others.items():
-        for other in sides[side]:
-            if other.wording == edge.wording and abs(other.depth - edge.depth) < edge.row[0].size:
-                changes = _changes(text, text_of(other.row))
-                repeats += changes <= {0, distance if counts_pages else 0}
+    repeats = sum(
+        other.wording == edge.wording and abs(other.depth - edge.depth) < edge.row[0].size
+        for sides in others.values()
+        for other in sides[side]
+    )
     return repeats >= (2 if len(others) > _NEARBY else 1)
 
 

@@ -41,10 +41,10 @@ def read_page(source: pdfium.PdfPage) -> Page:
         glyphs = Glyphs(text_page, source.get_rotation() // 90)
         drawings = Drawings(source, glyphs.quarters)
         annotations = Annotations(source, glyphs.quarters)
-        spans, turned = glyphs.spans(drawings.walls, bool(annotations.values))
+        spans, turned = glyphs.spans(drawings.rules, drawings.walls, bool(annotations.values))
     box = turn_box(source.get_bbox(), glyphs.quarters)
     is_garbled = glyphs.is_garbled
-    printed = [] if is_garbled else join_spans(spans, drawings.walls)
+    printed = [] if is_garbled else join_spans(spans, drawings.rules, drawings.walls)
     pictured = sum(each.area for each in drawings.pictures)
     written = sum((each.right - each.left) * each.size for each in printed)
     if not printed:

@@ -29,6 +29,7 @@ def with_ruled_tables(fragments: Row, rules: list[Box], walls: list[Box]) -> Row
             continue
         if table := _table(inside, xs, ys, _cells(xs, ys, across, down)):
             size, order = main_of(inside).size, inside[0].order
+            table = table._replace(bottom=box.bottom)
             whole = Fragment("", box.left, box.right, box.top + size, size, order, table=table)
             taken = set(inside)
             fragments = [*(each for each in fragments if each not in taken), whole]

@@ -12,6 +12,7 @@ from indexer.parsers.pdf.wrapping import cell_text
 _NUMBER = re.compile(r"[-+−–($€£¥ ]{0,4}+\d[\d.,:/' -]{0,40}+[%)€£ ]{0,3}+(?:[A-Z]{2,3}+)?")
 _MARKER = re.compile(r"[^\w\s]|o|[(\[]?(?:[\d.]{1,12}+|[ivx]{1,5}+|[A-Za-z]|[ x])[.)\]]?")
 _YEARS = re.compile(r"(?:19|20)\d\d(?:[-/]\d{2,4}+)?")
+_CURRENCIES = frozenset("$€£¥")
 _MOST_HEADER_ROWS = 4
 _FARTHEST = 4  # ems from one row to the next
 _TIGHT = 1.6  # ems from line to line inside a cell
@@ -30,6 +31,7 @@ def has_figures(cells: list[str]) -> bool:
 
 
 def with_tables(rows: list[Row], rules: list[Box]) -> Iterator[Row | Table]:
+    rows = [_with_signs_on_amounts(row) for row in rows]
     start = failures = 0
     while start < len(rows):
         end = _end_of_run(rows, start)
@@ -50,27 +52,31 @@ def with_tables(rows: list[Row], rules: list[Box]) -> Iterator[Row | Table]:
 def continued(previous: Table, following: Row | Table) -> Table | None:
     """Gives what starts a page the columns and header of the table that ended the last one."""
     if not isinstance(following, Table):
-        if len(following) * 2 < len(previous.columns) or (
-            len(following) == 2 and _is_a_list([following])
-        ):
+        if len(following) == 2 and _is_a_list([following]):
             return None
         spans = [(each.left, each.right) for each in following]
-        following = Table([[cell_text([each]) for each in following]], spans)
+        following = Table([[cell_text([each]) for each in following]], spans, following[0].baseline)
     header, *body = previous.rows
     if following.rows[0] == header:
         return following
     places = [_overlapped(previous.columns, *column) for column in following.columns]
-    if any(len(each) != 1 for each in places) or not 1 < len(places) == len({*map(tuple, places)}):
+    if any(len(each) != 1 for each in places):
+        return None
+    if not len(header) / 2 < len(places) == len({*map(tuple, places)}):
         return None
     rows = []
     for row in following.rows:
         cells = {column: cell for (column,), cell in zip(places, row, strict=True)}
         rows.append([cells.get(column, "") for column in range(len(header))])
     numeric = {at for row in body for at, cell in enumerate(row) if is_number(cell)}
-    under_numbers = [rows[0][at] for at in numeric if rows[0][at]]
-    if under_numbers and not re.search(r"\d", "".join(under_numbers)):
+    years = {at for row in body for at, cell in enumerate(row) if _YEARS.fullmatch(cell)}
+    under_numbers = {at: rows[0][at] for at in numeric if rows[0][at]}
+    if under_numbers and not any(
+        is_number(cell) if at in years else has_figures([cell])
+        for at, cell in under_numbers.items()
+    ):
         return None  # it has a header of its own
-    return Table([header, *rows], previous.columns)
+    return Table([header, *rows], previous.columns, following.bottom)
 
 
 def records(lines: list[Row], columns: list[Interval], rules: list[Box]) -> list[list[str]]:
@@ -101,6 +107,24 @@ def records(lines: list[Row], columns: list[Interval], rules: list[Box]) -> list
                 continue
         rows.append(cells)
     return [[cell_text(cell) for cell in row] for row in rows]
+
+
+def _with_signs_on_amounts(row: Row) -> Row:
+    """Accounts set a currency sign at its column's left edge, close to the amount before."""
+    first = next((at for at, each in enumerate(row) if each.text in _CURRENCIES), None)
+    if first is None or (first and is_number(row[first - 1].text)):
+        return row
+    signed = row[: first + 1]
+    for each in row[first + 1 :]:
+        rest, _, sign = signed[-1].text.rpartition(" ")
+        amount = each.text.split(" ")[0]
+        if sign in _CURRENCIES and (is_number(amount) or amount in ("-", "–", "—")):
+            last = signed.pop()
+            signed += [replace(last, text=rest, right=last.right - last.size)] if rest else []
+            signed.append(replace(each, text=sign + each.text))
+        else:
+            signed.append(each)
+    return signed
 
 
 def _goes_on(row: list[Row], cells: list[Row], is_closer: bool) -> bool:
@@ -139,11 +163,11 @@ def _end_of_run(rows: list[Row], start: int) -> int:
             and step_between(rows[start], *following) < _HALF_A_LINE
         )
         return _end_of_run(rows, start + 1) if is_centred else start + 1
-    last = start
+    last, step = start, 0.0
     columns = [(each.left, each.right) for each in rows[start]]
     for index in range(start + 1, len(rows)):
         row = rows[index]
-        step = step_between(rows[index - 1], row)
+        step_before, step = step, step_between(rows[index - 1], row)
         if step > _FARTHEST or index - last > _MOST_LONE_LINES or any(each.table for each in row):
             break
         crossing = sum(len(_overlapped(columns, each.left, each.right)) > 1 for each in row)
@@ -152,6 +176,9 @@ def _end_of_run(rows: list[Row], start: int) -> int:
         if len(row) > 1:
             if index > last + 1 and step_between(rows[last], rows[last + 1]) > 2 * _TIGHT - 0.8:
                 break  # the lone line was the title of another table
+            is_apart = index > start + 1 and step > 2 * max(_TIGHT, step_before)
+            if is_apart and len(row) > len(columns) and not has_figures([e.text for e in row]):
+                break  # the header of another table
             last = index
             columns = columns if len(row) < len(columns) else [(e.left, e.right) for e in row]
         elif index == last + 1 and step < (_TIGHT if row[0].left > columns[0][1] else _HALF_A_LINE):
@@ -172,7 +199,8 @@ def _table(lines: list[Row], rules: list[Box]) -> Table | None:
     if len(split) < 3 and len(lines) > 2 * len(split) + 2:
         return None
     rows = _with_one_header(records(lines, columns, rules))
-    return _with_headers_over_values(Table(rows, columns)) if len(rows) > 1 else None
+    table = Table(rows, columns, lines[-1][0].baseline)
+    return _with_headers_over_values(table) if len(rows) > 1 else None
 
 
 def _is_loose_prose(line: Row) -> bool:
@@ -255,7 +283,7 @@ def _with_one_header(rows: list[list[str]]) -> list[list[str]]:
 
 def _with_headers_over_values(table: Table) -> Table:
     """Cells that are not set flush with their header can seem a column of their own."""
-    rows, columns = table
+    rows, columns, _ = table
     if has_figures(rows[0]):
         return table
     gaps = {at: right[0] - left[1] for at, (left, right) in enumerate(pairwise(columns))}

@@ -100,3 +100,10 @@ def test_a_slanted_stamp_stays_out_of_the_sentences():
 def test_short_columns_under_a_title_are_not_a_table(left, right):
     page = [at(50, 85, "Works", 14), *DRAWN["by row"]([lines(left), lines(right, 320)])]
     assert words(page).split() == f"Works {left} {right}".split()
+
+
+def test_a_large_heading_does_not_bridge_a_narrow_gutter():
+    style = ParagraphStyle("body", fontSize=12, leading=14, alignment=4)
+    page = [flowable(Paragraph(" ".join(STORIES[:2]), style), 50, 100, 230)]
+    page += [at(292, 112, "2 Method", 18), flowable(Paragraph(STORIES[2], style), 292, 128, 230)]
+    assert words(page) == " ".join([*STORIES[:2], "2 Method", STORIES[2]])

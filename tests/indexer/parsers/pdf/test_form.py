@@ -75,3 +75,11 @@ def test_a_value_in_hebrew_keeps_its_order():
 
     page = [at(50, 100, "Address of the owner:"), field("textfield", 160, 100, value="a")]
     assert read(edited(pdf(page), fill)).text == "Address of the owner: רחוב הים 12\n\f"
+
+
+@pytest.mark.parametrize(("right", "down"), [(0, 16), (60, 0)])
+def test_an_empty_field_does_not_take_the_next_value(right, down):
+    page = [at(50, 100, "Phone:"), at(300, 100, "Income:")]
+    page += [field("textfield", 50 + right, 100 + down, value="")]
+    page += [field("textfield", 300 + right, 100 + down, value="41,000")]
+    assert text_of(page) == "Phone: ___ Income: 41,000"

@@ -11,6 +11,7 @@ from tests.indexer.parsers.pdf.samples import (
     meaning,
     pdf,
     read,
+    rule,
     text_of,
 )
 
@@ -92,3 +93,31 @@ def test_a_chinese_name_is_not_split_between_pages():
     texts = "这座桥建于一九零四年，设计单位是山", "水公司，全长八十米。"
     pages = [lines(text, font="STSong-Light") for text in texts]
     assert text_of(*pages) == f"{texts[0]}水公司，\n\f全长八十米。"
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("was <strike>$90</strike> $70", "was ~~$90~~ $70"),
+        ("due <strike>in May</strike>, or June", "due ~~in May~~, or June"),
+        ("was <u>$90</u> $70", "was $90 $70"),
+    ],
+)
+def test_struck_words_are_marked(markup, text):
+    assert text_of([flowable(Paragraph(markup, ParagraphStyle("body")))]) == text
+
+
+def test_a_rule_that_only_passes_through_words_strikes_none():
+    assert text_of([at(200, 100, "High water"), rule(50, 97, 500, 97)]) == "High water"
+
+
+@pytest.mark.parametrize(("over", "width", "text"), [("3", 4, "3/4"), ("a+b", 12, "(a+b)/4")])
+def test_a_stacked_fraction_is_written_with_a_slash(over, width, text):
+    page = [at(50, 100, "Add 1"), at(78, 95, over, 7), at(76 + width / 2, 104, "4", 7)]
+    page += [rule(78, 97, 78 + width, 97), at(82 + width, 100, "cups")]
+    assert text_of(page) == f"Add 1 {text} cups"
+
+
+def test_the_rule_over_a_sum_makes_no_fraction():
+    page = [*lines("Tar\nAll"), *lines("120\n300", 72), rule(72, 102, 89, 102)]
+    assert "/" not in text_of(page)

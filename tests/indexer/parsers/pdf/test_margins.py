@@ -89,3 +89,35 @@ def test_a_value_beside_the_page_number_stays():
         "Total 45",
         "Total 85",
     ]
+
+
+@pytest.mark.parametrize("place", ["header", "footer"])
+@pytest.mark.parametrize("is_numbered", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["Amount due £120", "Amount due £120", "Amount due £1,085"],
+        ["Status: paid", "Status: paid", "Status: overdue"],
+        ["Seat 14", "Seat 15", "Seat 16"],
+        ["Order no. - 5001", "Order no. - 5002", "Order no. - 5003"],
+    ],
+)
+def test_each_page_keeps_a_line_that_holds_another_value_elsewhere(place, is_numbered, values):
+    y = 40 if place == "header" else 810
+    pages = [
+        [at(50, y, value), *lines(BODIES[2], y=300), *[at(530, y, str(n))] * is_numbered]
+        for n, value in enumerate(values, 1)
+    ]
+    for value, page in zip(values, text_of(*pages).split("\n\f"), strict=True):
+        assert page.split("\n\n") == [value, BODIES[2]][:: 1 if place == "header" else -1]
+
+
+def test_a_rising_number_behind_its_label_stays():
+    pages = with_margins(lambda n: "Order:")
+    text = text_of(*([*page, at(120, 40, str(n + 501))] for n, page in enumerate(pages)))
+    assert all(f"Order: {n + 501}" in page for n, page in enumerate(text.split("\f")))
+
+
+def test_a_running_line_keeps_a_number_that_counts_no_pages():
+    pages = with_margins(lambda n: "Licence")
+    assert text_of(*([*page, at(530, 40, "204")] for page in pages)).startswith("Licence 204\n")

@@ -79,15 +79,51 @@ def test_a_table_drawn_column_by_column_keeps_its_rows():
 @pytest.mark.parametrize("style", ["grid", "bare"])
 @pytest.mark.parametrize("rest", [ROWS[1:], ROWS[1:3], ROWS[3:], [HEADER, *ROWS[1:]]])
 def test_a_table_keeps_its_header_and_columns_on_the_next_page(style, rest):
-    pages = [drawn([HEADER, ROWS[0]], STYLES[style], y=40)], [drawn(rest, STYLES[style], y=40)]
+    pages = [drawn([HEADER, ROWS[0]], STYLES[style], y=760)], [drawn(rest, STYLES[style], y=40)]
     overleaf = written(HEADER, *(row for row in rest if row != HEADER))
     assert text_of(*pages) == f"{written(HEADER, ROWS[0])}\n\f{overleaf}"
 
 
-def test_another_table_on_the_next_page_keeps_its_own_header():
-    other = [["Day", "Boat", "Crew", "Catch"], ["5 June", "Tern", "3", "80"]]
-    pages = [drawn([HEADER, *ROWS], [])], [drawn(other, [])]
-    assert text_of(*pages).split("\f")[1] == written(*other)
+@pytest.mark.parametrize("style", ["grid", "bare"])
+@pytest.mark.parametrize(
+    ("other", "y"),
+    [
+        ([["Day", "Boat", "Crew", "Catch"], ["5 June", "Tern", "3", "80"]], 700),
+        ([["Cost", "Port", "2025", "2026"], ["Rent", "Tarn", "900", "950"]], 700),
+        ([["Cost", "Port", "Q1", "Q2"], ["Rent", "Tarn", "900", "950"]], 700),
+        ([["Owner", "Ann Lee"], ["Skipper", "Bo Ek"]], 700),
+        (ROWS[:2], 100),
+    ],
+)
+def test_another_table_on_the_next_page_gets_no_header_from_the_last(style, other, y):
+    following = [drawn(other, STYLES[style], (70, 130, 80, 80)[: len(other[0])])]
+    text = text_of([drawn([HEADER, *ROWS], STYLES[style], y=y)], following)
+    assert text.split("\f")[1] == text_of(following)
+
+
+@pytest.mark.parametrize("gap", [3, 20])
+def test_a_currency_sign_in_its_own_cell_goes_with_its_amount(gap):
+    page = [at(320, 100, "2025"), at(455, 100, "2024"), *lines("Sales\nCosts\nNet", y=112)]
+    page += lines("12,400\n(7,100)\n5,300", 400, 112, align="right")
+    page += lines("11,050\n(6,900)\n4,150", 535, 112, align="right")
+    page += lines("$\n\n$", 266, 112) + lines("$\n\n$", 400 + gap, 112)
+    assert text_of(page) == written(
+        ["", "2025", "2024"],
+        ["Sales", "$12,400", "$11,050"],
+        ["Costs", "(7,100)", "(6,900)"],
+        ["Net", "$5,300", "$4,150"],
+    )
+
+
+def test_a_sign_after_its_amount_stays_there():
+    rows = [["Item", "Price", "Unit", "Count"], ["Tar", "18", "€", "2"], ["Rope", "7", "€", "5"]]
+    assert text_of([drawn(rows, [])]) == written(*rows)
+
+
+def test_addresses_do_not_join_the_table_under_them():
+    addresses = [["Bill to", "Ship to"], ["Ann Lee", "Bo Ek"], ["Fen Road", "Dock Lane"]]
+    page = [drawn(addresses, [], (200, 160)), drawn([HEADER, *ROWS], [], y=174)]
+    assert text_of(page) == f"{written(*addresses)}\n\n{written(HEADER, *ROWS)}"
 
 
 def test_merged_cells_shift_nothing():
