@@ -8,6 +8,7 @@ from indexer.parsers.pdf.geometry import CELL_GAP, Box, Cut, Fragment, rows_of
 
 _SPACE, _WIDE_SPACE = 0.18, 0.45  # ems
 _MOST_CUTS = 20
+_LONGEST_MARK = 3  # characters
 _WIDEST_FRACTION = 200  # points
 _RAISED, _LOWERED, _FARTHEST = 0.2, 0.1, 0.75  # ems from the baseline
 _SMALLER = 0.92
@@ -101,8 +102,10 @@ def _touch(first: Fragment, second: Fragment, walls: list[Box]) -> bool:
     size = max(first.size, second.size)
     if abs(first.baseline - second.baseline) > _FARTHEST * size:
         return False
-    smaller = min(first.size, second.size)  # a heading's wide space may be a whole gutter
-    if not -1.5 * size < second.left - first.right < CELL_GAP * smaller or second.left < first.left:
+    smaller = min(first.size, second.size)
+    # A heading's wide space may be a whole gutter. A note's mark takes the space of its text.
+    widest = CELL_GAP * (size if len(first.text.strip()) <= _LONGEST_MARK else smaller)
+    if not -1.5 * size < second.left - first.right < widest or second.left < first.left:
         return False
     if size > 2.4 * smaller:  # an initial, which stands beside several lines
         return False

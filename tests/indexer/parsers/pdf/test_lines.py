@@ -121,3 +121,7 @@ def test_a_stacked_fraction_is_written_with_a_slash(over, width, text):
 def test_the_rule_over_a_sum_makes_no_fraction():
     page = [*lines("Tar\nAll"), *lines("120\n300", 72), rule(72, 102, 89, 102)]
     assert "/" not in text_of(page)
+
+
+def test_a_small_mark_set_apart_from_its_note_is_still_a_mark():
+    assert text_of([at(50, 96, "37", 6), at(63, 100, "In May")]) == "[37] In May"
