@@ -65,7 +65,8 @@ def _rows(hit: Hit) -> Iterator[_Row]:
             header = ""
         elif not header:
             header = row
-        elif first >= start and not is_a_rule(row) and all(names := cells_of(header)):
-            if len(cells := cells_of(row)) == len(names):
+        elif first >= start and not is_a_rule(row):
+            names, cells = cells_of(header), cells_of(row)
+            if all(names) and len(cells) == len(names):
                 excerpt = Excerpt(first, first + len(row), f"{above}{header}\n")
                 yield _Row(replace(hit, excerpt=excerpt), cells)

@@ -9,6 +9,7 @@ from tests.models import EXAMPLE
 
 pytestmark = pytest.mark.default_model
 
+BIRDS = ("Petrel", "Tern", "Skua", "Fulmar", "Gannet", "Eider", "Puffin")
 FILLER = EXAMPLE.read_text()
 COMMANDS = "sudo heatctl enable --zone cellar-east\nsudo heatctl reload"
 HANDBOOK = f"""# Terms
@@ -138,3 +139,21 @@ def test_a_steered_answer_that_the_text_does_not_support_has_low_confidence(ask,
 def test_a_summary_covers_a_short_document(ask):
     reply = ask("# Tea\n\nTea came in 1660.\n\n# Rum\n\nRum came in 1655.", "Summarise this.")
     assert ("1660" in reply.answer, "1655" in reply.answer, reply.coverage.share) == (True, True, 1)
+
+
+def test_a_cell_of_a_long_table_comes_from_the_right_row(memory):
+    boats = [f"{a} {b}" for a in ("Grey", "Red", "Wild", "Lucky") for b in BIRDS]
+    rows = [f"{boat};{1950 + n};{900 - 7 * n}" for n, boat in enumerate(boats)]
+    data = "\n".join(["boat;year built;annual fee", *rows]).encode()
+    own = memory.of("harbour")
+    own.index(own.submit_file("boats.csv", data).id)
+    answer = own.ask("What is the annual fee of Wild Skua?", kind="fact")
+    assert ("788" in answer.answer, answer.citations[0].row) == (True, 18)
+
+
+def test_like_documents_are_told_apart_by_their_names(memory):
+    own = memory.of("leases")
+    for town, rent in (("orsby", 820), ("velle", 655), ("holm", 990)):
+        own.add_text(f"lease_{town}.txt", f"The monthly rent is {rent} euros.")
+    assert "820" in own.ask("What is the monthly rent in lease_orsby.txt?").answer
+    assert "655" in own.ask("What is the monthly rent in the Velle lease?").answer

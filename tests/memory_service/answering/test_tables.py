@@ -2,6 +2,7 @@
 
 import pytest
 
+from indexer.text.locations import locate
 from tests.memory_service.conftest import window_states
 
 NAMES = [
@@ -23,10 +24,12 @@ def ask(open_tiny):
     return ask
 
 
-def test_a_named_row_is_read_under_its_header_cited_by_its_number_and_audited(ask):
+def test_a_named_row_is_read_alone_under_its_header_and_can_be_audited(ask):
     memory, answer = ask("What is the bonus of Cora Noor in Oslo?")
-    assert (HEADER, "| Cora Noor | 110 | Oslo |") in [(s.context, s.text) for s in answer.sources]
-    assert (answer.citations[0].row, answer.read_mode) == (13, "prefill")
+    (source,) = answer.sources
+    assert (source.context, source.text) == (HEADER, "| Cora Noor | 110 | Oslo |")
+    assert locate(memory.text(source.document), source.start).row == 13
+    assert answer.read_mode == "prefill"
     assert memory.audit(answer.id).logprob_drift < 0.1
     assert window_states(memory.runtime.state_store) == set()
 
