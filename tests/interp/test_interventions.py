@@ -52,6 +52,7 @@ def test_a_signal_sets_one_component_of_one_position(engine):
     assert_close(change, (change @ direction) * direction, atol=1e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_signals_are_the_smallest_that_reach_the_probability(smol):
     context, layer = Context.bare(smol, "Her cat was called"), measure_signal_layer(smol)
     answer = context.tokens_after("Quillomar")

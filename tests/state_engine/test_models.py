@@ -46,6 +46,7 @@ def test_a_missing_weight_is_not_made_up(model_named, tmp_path):
         _ = open_engine(str(path.parent)).model
 
 
+@pytest.mark.slow
 def test_a_gated_model_says_how_to_get_it(tmp_path):
     class GatedHub(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -97,6 +98,7 @@ def test_chat_markers_in_text_stay_text(engine):
 
 
 @pytest.mark.skipif(not cpu_has("avx2"), reason="needs an x86 processor")
+@pytest.mark.slow
 def test_int8_is_right_on_a_processor_without_vnni():
     script = """
 import torch

@@ -55,6 +55,7 @@ def test_the_answer_follows_the_state_and_not_the_text(open_memory, store):
     assert "trombone" in memory.ask(PASSWORD, ids[:1], min_confidence=0).answer
 
 
+@pytest.mark.slow
 def test_damaged_state_is_computed_again(memory):
     memory.add_text("vault", text := VAULT.format("marmalade"))
     before = memory.ask(PASSWORD)
@@ -65,6 +66,7 @@ def test_damaged_state_is_computed_again(memory):
     assert states(memory.ask(PASSWORD)) == {"loaded"}
 
 
+@pytest.mark.slow
 def test_with_no_room_for_state_it_still_answers(open_memory):
     memory = open_memory(state_budget=0)
     document = memory.add(EXAMPLE)
@@ -94,6 +96,7 @@ def test_a_search_covers_one_document_several_or_all(memory):
     assert (found(None)[0], len(found(None))) == (ids[0], 3)
 
 
+@pytest.mark.slow
 def test_questions_at_the_same_time_get_their_own_answers(memory):
     memory.add(EXAMPLE)
     with ThreadPoolExecutor(4) as pool:
@@ -132,6 +135,7 @@ def test_mistakes_are_named_and_lose_nothing(memory, tmp_path):
     assert memory.search(GULL).skipped == [pending.id]
 
 
+@pytest.mark.slow
 def test_the_streamed_pieces_are_the_answer_and_the_answer_is_the_models_tokens(open_tiny):
     memory = open_tiny()  # it writes broken characters and stray spaces
     memory.add(EXAMPLE)

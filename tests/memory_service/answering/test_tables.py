@@ -13,19 +13,16 @@ HEADER = "| name | bonus | office |\n"
 
 
 @pytest.fixture
-def ask(open_tiny):
+def memory(open_tiny):
     memory = open_tiny(window_tokens=96)
     data = "\n".join(["name,bonus,office", *ROWS[:8], "", *ROWS[8:]]).encode()
     memory.index(memory.submit_file("staff.csv", data).id)
-
-    def ask(question, kind="fact"):
-        return memory, memory.ask(question, max_tokens=2, kind=kind, min_confidence=0)
-
-    return ask
+    return memory
 
 
-def test_a_named_row_is_read_alone_under_its_header_and_can_be_audited(ask):
-    memory, answer = ask("What is the bonus of Cora Noor in Oslo?")
+def test_a_named_row_is_read_alone_under_its_header_and_can_be_audited(memory):
+    question = "What is the bonus of Cora Noor in Oslo?"
+    answer = memory.ask(question, max_tokens=2, kind="fact", min_confidence=0)
     (source,) = answer.sources
     assert (source.context, source.text) == (HEADER, "| Cora Noor | 110 | Oslo |")
     assert locate(memory.text(source.document), source.start).row == 13
@@ -44,8 +41,10 @@ def test_a_named_row_is_read_alone_under_its_header_and_can_be_audited(ask):
         ("Who has the largest bonus?", []),
     ],
 )
-def test_a_few_rows_stand_in_for_the_windows_only_if_the_query_singles_them_out(ask, query, names):
-    own = ask("Who?")[0].own
+def test_a_few_rows_stand_in_for_the_windows_only_if_the_query_singles_them_out(
+    memory, query, names
+):
+    own = memory.own
     hits = own.router.route(query, own.index_loader.load(own.catalog.records()), 4, "fact").hits
     rows = [hit.passage.removeprefix(HEADER).split("|")[1].strip() for hit in hits if hit.excerpt]
     assert (sorted(rows), len(hits) == len(rows)) == (names, bool(names))

@@ -102,6 +102,7 @@ def test_a_full_disk_gets_a_message(run, tmp_path):
     assert (result.returncode, result.stderr) == (1, "Error: No space left on device.\n")
 
 
+@pytest.mark.slow
 def test_every_diagnostic_draws_and_prints_json(run):
     answer = json.loads(run("ask", EXAMPLE, GULL, "--max-tokens", 3, "--json").stdout)["id"]
     signals = json.loads(run("signals", answer, "--answer", "[red]x", "--json").stdout)["signals"]
