@@ -173,6 +173,8 @@ def _end_of_run(rows: list[Row], start: int) -> int:
         crossing = sum(len(_overlapped(columns, each.left, each.right)) > 1 for each in row)
         if crossing * 2 >= len(row) and (len(row) == 1 or index > start + 1):
             break
+        if len(columns) > 2 and _is_an_item(row) and row[1].left + row[1].size < columns[1][0]:
+            break  # a list under the table
         if len(row) > 1:
             if index > last + 1 and step_between(rows[last], rows[last + 1]) > 2 * _TIGHT - 0.8:
                 break  # the lone line was the title of another table
@@ -230,12 +232,16 @@ def _cut(fragment: Fragment, columns: list[Interval]) -> Row:
     )
 
 
+def _is_an_item(line: Row) -> bool:
+    return len(line) == 2 and bool(_MARKER.fullmatch(line[0].text))
+
+
 def _is_a_list(lines: list[Row]) -> bool:
     """Items behind their numbers, or values behind their labels."""
     labelled = sum(line[0].text.endswith(":") or line[1].is_value for line in lines)
     if labelled == len(lines) or (labelled * 2 > len(lines) and max(map(len, lines)) == 2):
         return True
-    marked = sum(len(line) == 2 and bool(_MARKER.fullmatch(line[0].text)) for line in lines)
+    marked = sum(map(_is_an_item, lines))
     return marked == len(lines) or (
         marked * 2 > len(lines) and bool(_MARKER.fullmatch(lines[0][0].text))
     )
