@@ -3,15 +3,15 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
 STATIC = Path(__file__).with_name("static")
 
 
-def import_map(url_of: Callable[[Path], str]) -> str:
+def import_map(urls: Mapping[str, str]) -> str:
     """Scripts import one another as "#name", so they can be served or embedded as they are."""
-    return json.dumps({"imports": {f"#{p.stem}": url_of(p) for p in sorted(STATIC.glob("*.js"))}})
+    return json.dumps({"imports": {f"#{name}": url for name, url in urls.items()}})
 
 
 def content_hash(text: str) -> str:

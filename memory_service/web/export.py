@@ -20,6 +20,7 @@ _WHAT_A_HEAD_CHANGES: dict[str, Any] = {
     "tokens": {"__all__": {"promotes"}},
 }
 _ABLATE_TAKES = {"answer_id", "prompt", "answer", "max_tokens"}
+_SCRIPTS = ("shared", "audit", "ablation", "dom", "format", "heatmap", "loading", "source-tokens")
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -40,14 +41,13 @@ def audit_page(memory: Memory | Client, **arguments: Any) -> str:
     style = "".join((STATIC / name).read_text("utf-8") for name in ("base.css", "audit.css"))
     nonce = secrets.token_hex(16)  # unlike a hash, it passes on to the modules that are imported
     policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src {content_hash(style)}"
+    scripts = import_map({name: _data_url(STATIC / f"{name}.js") for name in _SCRIPTS})
     exact = to_json(_gather(memory, arguments), inf_nan_mode="null")
     rounded = json.loads(exact, parse_float=lambda number: float(f"{float(number):.4g}"))
     saved = json.dumps(rounded, separators=(",", ":"))
     # Without a "<", no text can end the element that holds it.
     saved = saved.replace("<", r"\u003c")
-    return _PAGE.format(
-        policy=policy, style=style, saved=saved, nonce=nonce, scripts=import_map(_data_url)
-    )
+    return _PAGE.format(policy=policy, style=style, saved=saved, nonce=nonce, scripts=scripts)
 
 
 def _gather(memory: Memory | Client, arguments: dict[str, Any]) -> dict[str, Any]:

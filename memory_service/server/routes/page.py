@@ -14,7 +14,7 @@ _TYPES = {
     ".svg": "image/svg+xml",
 }
 _FILES = {path.name: path for path in STATIC.iterdir() if path.suffix in _TYPES}
-_IMPORT_MAP = import_map(lambda script: f"./static/{script.name}")
+_IMPORT_MAP = import_map({js.stem: f"./static/{js.name}" for js in sorted(STATIC.glob("*.js"))})
 _HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; script-src 'self' {content_hash(_IMPORT_MAP)}; "

@@ -71,9 +71,9 @@ def test_a_table_of_sentences_is_not_taken_for_columns(style):
 
 
 def test_a_list_under_a_table_is_not_part_of_it():
-    page = [drawn([HEADER, *ROWS], STYLES["bare"]), at(56, 212, "Duties")]
+    page = [drawn([HEADER, *ROWS], STYLES["bare"]), at(56, 200, "Duties")]
     for number, duty in enumerate(["Sweep.", "Lock up.", "Go home."], 1):
-        page += [at(56, 214 + 14 * number, f"{number}."), at(84, 214 + 14 * number, duty)]
+        page += [at(56, 202 + 14 * number, f"{number}."), at(84, 202 + 14 * number, duty)]
     table, rest = text_of(page).split("\n\n", 1)
     assert (table, rest.split("\n")[-1]) == (written(HEADER, *ROWS), "3. Go home.")
 
