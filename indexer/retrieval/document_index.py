@@ -35,13 +35,9 @@ class Layout:
         headings = [outline.heading(end - 1) for end in ends]
         return cls(cut.text, cut.spans, contexts, headings, languages_of(cut.text))
 
-    def passage(self, first: int, last: int | None = None) -> str:
-        """Of one window, or of a run of them."""
-        start, end = self.spans[first, 0], self.spans[first if last is None else last, 1]
-        return passage_of(self.contexts[first], self.text[start:end])
-
     def passages(self) -> list[str]:
-        return list(map(self.passage, range(len(self.spans))))
+        windows = zip(self.contexts, self.spans.tolist(), strict=True)
+        return [passage_of(context, self.text[start:end]) for context, (start, end) in windows]
 
 
 class StoredIndex(NamedTuple):

@@ -17,7 +17,11 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def holds_rows(hit: Hit) -> bool:
+def several_hold_rows(hits: Sequence[Hit]) -> bool:
+    return sum(map(_holds_rows, hits)) > 1
+
+
+def _holds_rows(hit: Hit) -> bool:
     return any(_rows(hit))
 
 
@@ -37,7 +41,7 @@ def narrowed_to_rows(query: str, hits: Sequence[Hit]) -> list[Hit]:
     ]
     if not 0 < len(best) <= _MOST_ROWS:
         return list(hits)
-    return best + [hit for hit in hits if not holds_rows(hit)]
+    return best + [hit for hit in hits if not _holds_rows(hit)]
 
 
 def _is_within(cells: set[str], others: set[str]) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 from indexer.errors import Removed
 from indexer.retrieval.names import label_of
 from indexer.retrieval.retriever import Hit
-from indexer.retrieval.rows import holds_rows
+from indexer.retrieval.rows import several_hold_rows
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
@@ -189,7 +189,7 @@ def _as_they_are_read(plan: Plan, scope: Scope, hits: list[Hit]) -> tuple[list[H
     """Gives the windows to load, a note to put before the question, and the read mode."""
     mentioned = plan.mentions.ids
     # From joined states, the model takes a cell from the wrong row. An excerpt has no state.
-    has_rows = any(hit.excerpt for hit in hits) or sum(map(holds_rows, hits)) > 1
+    has_rows = any(hit.excerpt for hit in hits) or several_hold_rows(hits)
     mode = "prefill" if has_rows else plan.mode
     if len(scope.indexes) == 1 and not mentioned:
         return hits, "", mode

@@ -8,7 +8,7 @@ from indexer.retrieval.calibration import CalibratedReranker
 from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.names import NO_MENTIONS, Mentions, mentions
 from indexer.retrieval.retriever import Hit, Retriever, rerank
-from indexer.retrieval.rows import holds_rows, narrowed_to_rows
+from indexer.retrieval.rows import narrowed_to_rows, several_hold_rows
 from memory_service.replies import Window
 from memory_service.settings import Kind
 from state_engine.scheduler import Scheduler
@@ -73,7 +73,7 @@ class Router:
         def stages() -> Ranking:
             ranking = self._rank(query, documents, count, mentioned, reranker)
             hits = distinct(_helpful(query, ranking, kind, mentioned.ids), count)
-            if kind in ("fact", "verdict") and sum(map(holds_rows, hits)) > 1:
+            if kind in ("fact", "verdict") and several_hold_rows(hits):
                 hits = narrowed_to_rows(query, hits)[:count]
             return ranking._replace(hits=hits)
 

@@ -5,7 +5,6 @@ import zipfile
 from pathlib import Path
 
 import docx
-import pypdf
 import reportlab
 from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
 from docx.opc.packuri import PackURI
@@ -38,10 +37,6 @@ def scan(canvas):
     canvas.drawImage(ImageReader(Image.radial_gradient("L")), 50, 400)
 
 
-def outlines(canvas):
-    canvas.circle(200, 500, 50, fill=1)
-
-
 def white_background(canvas):
     canvas.setFillGray(1)
     canvas.rect(0, 0, 600, 850, stroke=0, fill=1)
@@ -64,14 +59,6 @@ def pdf(*pages, bookmarks=(), password=None):
                 canvas.addOutlineEntry(title, title, level)
         canvas.showPage()
     return canvas.getpdfdata()
-
-
-def with_damaged_page(data, number):
-    writer = pypdf.PdfWriter(clone_from=io.BytesIO(data))
-    page = writer.pages[number - 1]
-    page.compress_content_streams()
-    stream = page["/Contents"]._data
-    return saved(writer.write).replace(stream, b"\xff" * len(stream))
 
 
 def word_report():
