@@ -9,6 +9,7 @@ from memory_service.settings import Settings
 from state_engine.errors import InvalidInput, MemoryServiceError, ModelError
 
 if TYPE_CHECKING:
+    from indexer.text.transcript import Message
     from memory_service.client import Client
     from memory_service.memory import Memory
 
@@ -19,6 +20,7 @@ __all__ = [
     "InvalidInput",
     "Memory",
     "MemoryServiceError",
+    "Message",
     "ModelError",
     "NotFound",
     "NotReady",
@@ -27,10 +29,15 @@ __all__ = [
     "StoreError",
     "WrongModel",
 ]
+_LATE = {
+    "Client": "memory_service.client",
+    "Memory": "memory_service.memory",
+    "Message": "indexer.text.transcript",
+}
 
 
 def __getattr__(name: str) -> Any:
     # `memory-service --help` has no use for all that these import.
-    if name in ("Client", "Memory"):
-        return getattr(import_module(f"memory_service.{name.lower()}"), name)
+    if name in _LATE:
+        return getattr(import_module(_LATE[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

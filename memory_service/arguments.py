@@ -3,33 +3,46 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, Field, ValidationError, validate_call
+from pydantic import AfterValidator, BeforeValidator, Field, Strict, ValidationError, validate_call
 
+from indexer.storage.metadata import Key, Value, Where
+from indexer.text.timeline import Period
+from indexer.text.transcript import Message, Time, not_blank
 from memory_service.records import Steering
 from memory_service.replies import Turn
 from memory_service.settings import DEFAULT_MAX_TOKENS, Kind
 from state_engine.errors import InvalidInput
 
+MOST_MESSAGES = 1000  # in one call
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("it is empty")
-    return text
+
+def _in_the_future(moment: datetime) -> datetime:
+    if moment <= datetime.now(UTC):
+        raise ValueError("it is in the past, so the document would be removed at once")
+    return moment
+
+
+def _day_or_moment(given: object) -> object:
+    """Pydantic would take a time of midnight for a day, and a year for a count of seconds."""
+    if isinstance(given, str):
+        return (date if len(given) <= len("2000-01-01") else datetime).fromisoformat(given.upper())
+    return given
 
 
 # Any constraint also makes pydantic refuse lone surrogates, which cannot be stored or tokenised.
 Text = Annotated[str, Field(min_length=0)]
-Name = Annotated[str, Field(max_length=1024), AfterValidator(_not_blank)]
+Name = Annotated[str, Field(max_length=1024), AfterValidator(not_blank)]
 Id = Annotated[str, Field(max_length=4096)]
-Question = Annotated[str, Field(max_length=4000), AfterValidator(_not_blank)]
+Question = Annotated[str, Field(max_length=4000), AfterValidator(not_blank)]
 Instructions = Annotated[str, Field(max_length=8000)]
 Documents = Annotated[
-    list[Id] | None, Field(min_length=1, description="Document ids. Leave out for all of them.")
+    list[Id] | None, Field(min_length=1, description="Ids or names. Leave out for all of them.")
 ]
 MaxTokens = Annotated[int, Field(ge=1, le=2048)]
-Passage = Annotated[str, Field(max_length=20_000), AfterValidator(_not_blank)]
+Passage = Annotated[str, Field(max_length=20_000), AfterValidator(not_blank)]
 SignalDigits = Annotated[str, Field(max_length=16 * 128, description="16 hex digits a token.")]
 TokenChoice = int | Annotated[str, Field(min_length=1, max_length=100)]  # an id, or a text's first
 TokenIndex = Annotated[int, Field(ge=0, lt=2048)]
@@ -39,6 +52,25 @@ Confidence = Annotated[float, Field(ge=0, le=1)]
 History = Annotated[tuple[Turn, ...], Field(max_length=200, description="The oldest first.")]
 VersionNumber = Annotated[int, Field(ge=1, lt=1 << 63)]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
+Messages = Annotated[
+    tuple[Message, ...], Field(max_length=MOST_MESSAGES, description="The oldest first.")
+]
+MetadataChanges = Annotated[dict[Key, Value | None], Field(description="Null removes a key.")]
+Expiry = Annotated[Time, AfterValidator(_in_the_future)]
+Bound = Annotated[
+    Annotated[datetime, Strict()] | Annotated[date, Strict()],
+    BeforeValidator(_day_or_moment),
+    Field(description="Inclusive. A date stands for its whole day, and the default zone is UTC."),
+]
+
+
+class Selection(NamedTuple):
+    """What a question or a search covers."""
+
+    documents: list[str] | None = None  # ids or names
+    where: Where | None = None
+    period: Period | None = None
+    messages: Sequence[Message] = ()  # that came with the question
 
 
 @dataclass(frozen=True)
@@ -46,7 +78,7 @@ class AnswerRequest:
     """What a caller asks for."""
 
     question: str
-    documents: list[str] | None = None
+    selection: Selection
     max_tokens: int = DEFAULT_MAX_TOKENS
     history: Sequence[Turn] = ()
     kind: Kind | None = None

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Self
 
 from indexer.progress import Progress, silent
+from indexer.storage.metadata import Metadata
 from memory_service.documents.export_file import save_export
 from memory_service.documents.files import origin_of, read_path
 from memory_service.replies import Answer, Document, Event, whole
@@ -21,7 +23,16 @@ def whole_answer[**P](stream: Callable[P, Iterable[Event]]) -> Callable[P, Answe
 
 class BaseMemory(ABC):
     @abstractmethod
-    def submit(self, name: str | None, text: str, document: str | None = None) -> Document: ...
+    def submit(
+        self,
+        name: str | None,
+        text: str,
+        document: str | None = None,
+        *,
+        origin: str | None = None,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
+    ) -> Document: ...
 
     @abstractmethod
     def submit_file(
@@ -31,6 +42,9 @@ class BaseMemory(ABC):
         document: str | None = None,
         origin: str | None = None,
         keep_name: bool = False,
+        *,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
     ) -> Document: ...
 
     @abstractmethod
@@ -51,13 +65,47 @@ class BaseMemory(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def add(self, path: str | Path, progress: Progress = silent) -> Document:
+    def add(
+        self,
+        path: str | Path,
+        progress: Progress = silent,
+        *,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
+    ) -> Document:
         """Stores a file and indexes it. If it has changed, this makes a new version."""
-        stored = self.submit_file(*read_path(path), origin=origin_of(path), keep_name=True)
+        stored = self.submit_file(
+            *read_path(path),
+            origin=origin_of(path),
+            keep_name=True,
+            metadata=metadata,
+            expires=expires,
+        )
         return self.index(stored.id, progress)
 
-    def add_text(self, name: str, text: str, progress: Progress = silent) -> Document:
-        return self.index(self.submit(name, text).id, progress)
+    def add_text(
+        self,
+        name: str,
+        text: str,
+        progress: Progress = silent,
+        *,
+        origin: str | None = None,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
+    ) -> Document:
+        stored = self.submit(name, text, origin=origin, metadata=metadata, expires=expires)
+        return self.index(stored.id, progress)
+
+    def start_conversation(
+        self,
+        name: str = "conversation",
+        *,
+        origin: str | None = None,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
+    ) -> Document:
+        """A new document with no text, to append to. A known `origin` gives its document again."""
+        return self.submit(name, "", origin=origin, metadata=metadata, expires=expires)
 
     def update(self, document: str, text: str, progress: Progress = silent) -> Document:
         """Makes a new version, and indexes only the windows that changed."""

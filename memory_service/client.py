@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import json
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
 from typing import IO, Any, Concatenate
 from urllib.parse import quote
 
@@ -15,11 +17,22 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from indexer.errors import NotFound, NotReady
 from indexer.progress import Progress, silent
+from indexer.storage.metadata import Metadata, Value, Where
+from indexer.text.transcript import Message
 from memory_service.base import BaseMemory, whole_answer
 from memory_service.diagnostics.replies import Model
 from memory_service.errors import STATUSES, ServerError
 from memory_service.memory import Memory
-from memory_service.replies import Answer, Delta, Document, Event, Sources, Version, WindowMap
+from memory_service.replies import (
+    Answer,
+    Delta,
+    Document,
+    Event,
+    Forgotten,
+    Sources,
+    Version,
+    WindowMap,
+)
 from state_engine.errors import InvalidInput, MemoryServiceError
 
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.25  # seconds
@@ -32,6 +45,13 @@ def _json(body: dict[str, Any]) -> dict[str, Any]:
         return {"content": to_json(body), "headers": {"Content-Type": "application/json"}}
     except PydanticSerializationError as error:
         raise InvalidInput(f"An argument cannot be sent: {error}") from None
+
+
+def _as_text(**fields: Any) -> dict[str, str]:
+    """For a query or a form."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    plain = json.loads(_json(given)["content"])
+    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in plain.items()}
 
 
 def _arguments(method: Callable[..., object], *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -80,7 +100,12 @@ def _path(document: str | None, more: str = "") -> str:
         return "documents"
     if not document.strip("."):  # would name another path
         raise NotFound(f"No document has the id '{document}'.")
-    return f"documents/{quote(document, safe='', errors='replace')}{more}"
+    return f"documents/{_escaped(document)}{more}"
+
+
+def _escaped(segment: str) -> str:
+    """Dots too, or ".." would name the path above."""
+    return quote(segment, safe="", errors="replace").replace(".", "%2E")
 
 
 class Client(BaseMemory):
@@ -113,8 +138,18 @@ class Client(BaseMemory):
     def model(self) -> Model:
         return Model.model_validate_json(self._call("GET", "model").content)
 
-    def submit(self, name: str | None, text: str, document: str | None = None) -> Document:
-        return self._store(document, **_json({"name": name, "text": text}))
+    def submit(
+        self,
+        name: str | None,
+        text: str,
+        document: str | None = None,
+        *,
+        origin: str | None = None,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
+    ) -> Document:
+        attributes = {"origin": origin, "metadata": metadata, "expires": expires}
+        return self._store(document, **_json({"name": name, "text": text} | attributes))
 
     def submit_file(
         self,
@@ -123,8 +158,11 @@ class Client(BaseMemory):
         document: str | None = None,
         origin: str | None = None,
         keep_name: bool = False,
+        *,
+        metadata: Metadata | None = None,
+        expires: datetime | None = None,
     ) -> Document:
-        fields = {"origin": origin, "keep_name": keep_name} if origin else {}
+        fields = _as_text(origin=origin, keep_name=keep_name, metadata=metadata, expires=expires)
         return self._store(document, files={"file": (name, data)}, data=fields)
 
     def submit_version(self, document: str, version: int) -> Document:
@@ -145,8 +183,48 @@ class Client(BaseMemory):
             progress(100, 100)
         return now
 
-    def documents(self) -> list[Document]:
-        return [Document(**each) for each in self._call("GET", "documents").json()]
+    def documents(
+        self, *, where: Where | None = None, since: date | None = None, until: date | None = None
+    ) -> list[Document]:
+        reply = self._call(
+            "GET", "documents", params=_as_text(where=where, since=since, until=until)
+        )
+        return [Document(**each) for each in reply.json()]
+
+    def forget(
+        self, *, where: Where | None = None, since: date | None = None, until: date | None = None
+    ) -> Forgotten:
+        query = _as_text(where=where, since=since, until=until)
+        return Forgotten(**self._call("DELETE", "documents", params=query).json())
+
+    def set_metadata(self, document: str, metadata: Mapping[str, Value | None]) -> Document:
+        return Document(
+            **self._call("PATCH", _path(document), **_json({"metadata": metadata})).json()
+        )
+
+    def set_expiry(self, document: str, expires: datetime | None) -> Document:
+        return Document(
+            **self._call("PATCH", _path(document), **_json({"expires": expires})).json()
+        )
+
+    def append(self, document: str, messages: Sequence[Message]) -> Document:
+        body = _json({"messages": messages})
+        return Document(**self._call("POST", _path(document, "/messages"), **body).json())
+
+    def messages(
+        self,
+        document: str,
+        *,
+        since: date | None = None,
+        until: date | None = None,
+        last: int | None = None,
+    ) -> list[Message]:
+        query = _as_text(since=since, until=until, last=last)
+        reply = self._call("GET", _path(document, "/messages"), params=query)
+        return [Message(**each) for each in reply.json()]
+
+    def remove_message(self, document: str, message: str) -> None:
+        self._call("DELETE", _path(document, f"/messages/{_escaped(message)}"))
 
     def document(self, document: str) -> Document:
         return Document(**self._call("GET", _path(document)).json())

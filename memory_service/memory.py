@@ -1,31 +1,41 @@
 """The facade that every front calls. Its signatures are also the HTTP API's and the client's."""
 
 import copy
-from collections.abc import Generator, Sequence
+import functools
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal, Self
+from typing import IO, Annotated, Any, Concatenate, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
-from indexer.ingest import importing
+from indexer.ingest import importing, submission
+from indexer.ingest.submission import Attributes
 from indexer.parsers import Extracted, read_file
 from indexer.progress import Progress, silent
 from indexer.storage import archive
 from indexer.storage.catalog import DocumentRecord
+from indexer.storage.metadata import Metadata, Where
+from indexer.text.timeline import Period
+from indexer.text.transcript import Message
 from interp.results import Ablation, Depth, Lens, Removal, Swap, Transplant
 from memory_service.arguments import (
     AnswerRequest,
+    Bound,
     Confidence,
     Documents,
+    Expiry,
     History,
     Id,
     Indices,
     Instructions,
     MaxTokens,
+    Messages,
+    MetadataChanges,
     Name,
     Pairs,
     Passage,
     Question,
+    Selection,
     SignalDigits,
     Target,
     Text,
@@ -40,10 +50,11 @@ from memory_service.diagnostics.replies import Audit, Injection, Model, Signals
 from memory_service.documents.files import check_length, check_size
 from memory_service.documents.store_check import check_store
 from memory_service.replies import (
+    ChatTurn,
     Delta,
     Document,
     Event,
-    Message,
+    Forgotten,
     PlainReply,
     SearchResult,
     StoreCheck,
@@ -53,6 +64,19 @@ from memory_service.replies import (
 from memory_service.runtime import Runtime
 from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, Kind, Settings
 from state_engine.errors import InvalidInput
+
+
+def _public[**P, T](
+    method: Callable[Concatenate[Memory, P], T],
+) -> Callable[Concatenate[Memory, P], T]:
+    """Checks the arguments. No call sees a document that has expired, whoever ran meanwhile."""
+
+    @functools.wraps(call := checked(method))
+    def after_expiry(self: Memory, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        self.runtime.remove_expired()
+        return call(self, *args, **kwargs)
+
+    return after_expiry
 
 
 class Memory(BaseMemory):
@@ -85,21 +109,34 @@ class Memory(BaseMemory):
         """Loads the models, which the first question would otherwise do."""
         self.own.pipeline.prepare()
 
-    @checked
+    @_public
     def search(
-        self, query: Question, documents: Documents = None, k: WindowCount = 4
+        self,
+        query: Question,
+        documents: Documents = None,
+        k: WindowCount = 4,
+        *,
+        where: Where | None = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
     ) -> SearchResult:
         """Finds the windows that are most relevant to a query."""
-        return self.own.pipeline.search(query, documents, k)
+        return self.own.pipeline.search(
+            query, Selection(documents, where, Period.of(since, until)), k
+        )
 
-    @checked
+    @_public
     def ask_stream(
         self,
         question: Question,
         documents: Documents = None,
         max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
         *,
+        where: Where | None = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
         history: History = (),
+        messages: Messages = (),
         kind: Kind | None = None,
         instructions: Instructions | None = None,
         min_confidence: Confidence = DEFAULT_MIN_CONFIDENCE,
@@ -110,6 +147,7 @@ class Memory(BaseMemory):
     ) -> Generator[Event]:
         """Yields `Sources`, a `Delta` for each piece of text, then the whole `Answer`.
 
+        `messages` are searched beside the documents, and not stored.
         `kind` overrides the model's choice, and `windows` fixes how many are read.
         `instructions` set the answer's language, length or form.
         `signals`, `layer` and `model` steer the answer.
@@ -119,7 +157,7 @@ class Memory(BaseMemory):
         steering = None if signals is None else self.own.diagnostics.steering(signals, layer, model)
         request = AnswerRequest(
             question,
-            documents,
+            Selection(documents, where, Period.of(since, until), messages),
             max_tokens,
             history,
             kind,
@@ -133,19 +171,38 @@ class Memory(BaseMemory):
     ask = whole_answer(ask_stream)
 
     def chat_stream(
-        self, messages: Sequence[Message], max_tokens: int
+        self, messages: Sequence[ChatTurn], max_tokens: int
     ) -> Generator[Delta | PlainReply]:
         """Has the language model reply by itself: nothing is searched, checked or recorded."""
         return self.own.plain_chat(messages, max_tokens)
 
     # Documents
 
-    @checked
-    def submit(self, name: Name | None, text: Text, document: Id | None = None) -> Document:
-        """Stores a text, or an edit of `document`, and returns at once. `index` makes it ready."""
-        return self._submit(name, Extracted(check_length(text), []), document)
+    @_public
+    def submit(
+        self,
+        name: Name | None,
+        text: Text,
+        document: Id | None = None,
+        *,
+        origin: Name | None = None,
+        metadata: Metadata | None = None,
+        expires: Expiry | None = None,
+    ) -> Document:
+        """Stores a text, or an edit of `document`, and returns at once. `index` makes it ready.
 
-    @checked
+        A text from a known `origin`, which is any label, is a new version. An empty one starts a
+        conversation.
+        """
+        attributes = Attributes(metadata, expires)
+        if text or document is not None:
+            return self._submit(
+                name, Extracted(check_length(text), []), document, origin, attributes
+            )
+        self.create_store()
+        return self.own.library.start_conversation(name or "conversation", origin, attributes)
+
+    @_public
     def submit_file(
         self,
         name: Name,
@@ -153,82 +210,138 @@ class Memory(BaseMemory):
         document: Id | None = None,
         origin: Name | None = None,
         keep_name: bool = False,
+        *,
+        metadata: Metadata | None = None,
+        expires: Expiry | None = None,
     ) -> Document:
-        """As `submit`. A file from a known `origin`, which is any label, is a new version.
-
-        With `keep_name`, that origin's document is not renamed.
-        """
+        """As `submit`. With `keep_name`, that origin's document is not renamed."""
         parsed = read_file(check_size(name, data), name)
-        return self._submit(name, parsed, document, origin, keep_name)
+        return self._submit(
+            name, parsed, document, origin, Attributes(metadata, expires), keep_name
+        )
 
-    @checked
+    @_public
     def submit_version(self, document: Id, version: VersionNumber) -> Document:
         """Stores an earlier version's text as a new version, and returns at once."""
         return self.own.library.restore(document, version)
 
-    @checked
+    @_public
     def index(self, document: Id, progress: Progress = silent) -> Document:
         self.own.catalog.record(document)  # a wrong id should not wait for the models
         return self.own.library.describe(self.own.indexer.index(document, progress))
 
-    @checked
+    @_public
     def warm(self, document: Id, progress: Progress = silent) -> Document:
         """Builds the state of all the windows that fit the budget. Gives way to questions."""
-        self.own.catalog.record(document)
-        self.own.warmer.warm(document, progress)
-        return self.document(document)
+        found = self.own.catalog.find(document).id  # a wrong id should not wait for the models
+        self.own.warmer.warm(found, progress)
+        return self.document(found)
 
-    def documents(self) -> list[Document]:
-        return self.own.library.documents()
+    @_public
+    def documents(
+        self, *, where: Where | None = None, since: Bound | None = None, until: Bound | None = None
+    ) -> list[Document]:
+        """With `since` or `until`, those that have a passage in that period."""
+        return self.own.library.documents(where, Period.of(since, until))
 
-    def records(self) -> list[DocumentRecord]:
+    @_public
+    def records(self, where: Where | None = None) -> list[DocumentRecord]:
         """As `documents`, but faster, since it does not look at their state."""
-        return self.own.catalog.records()
+        return self.own.catalog.records(where)
 
-    @checked
+    @_public
     def document(self, document: Id) -> Document:
-        return self.own.library.document(document)
+        return self.own.library.describe(self.own.catalog.find(document))
 
-    @checked
+    @_public
     def text(self, document: Id, version: VersionNumber | None = None) -> str:
-        """The text that all offsets refer to, or that of another version."""
+        """The text that all offsets refer to, messages included, or else one version's alone."""
         return self.own.library.text(document, version)
 
-    @checked
+    @_public
     def versions(self, document: Id) -> list[Version]:
         """Every text that the document has had, the oldest first."""
         return self.own.library.versions(document)
 
-    @checked
+    @_public
     def windows(self, document: Id) -> WindowMap:
         """Where each window lies, and whether its state is stored."""
-        (index,) = self.own.index_loader.load([self.own.catalog.record(document)])
+        record = self.own.catalog.find(document)
+        (index,) = self.own.index_loader.load([record])
         starts, ends = index.spans.T.tolist()
-        return WindowMap(starts=starts, ends=ends, has_state=self.own.library.have_state(document))
+        has_state = self.own.library.have_state(self.own.catalog.record(record.id))
+        return WindowMap(starts=starts, ends=ends, has_state=has_state)
 
-    @checked
+    @_public
     def purge(self, document: Id) -> Document:
         """Destroys every version but the current one, their state, and the recorded answers."""
         return self.own.library.purge(document)
 
-    @checked
+    @_public
     def remove(self, document: Id) -> None:
         """Removes every version, the answers and the state that no other document shares."""
         self.own.library.remove(document)
+
+    @_public
+    def forget(
+        self, *, where: Where | None = None, since: Bound | None = None, until: Bound | None = None
+    ) -> Forgotten:
+        """Removes the documents that `where` selects.
+
+        With `since` or `until`, removes only their messages of that period, and those documents
+        whose text lies wholly in it.
+        """
+        return self.own.library.forget(where, Period.of(since, until))
+
+    @_public
+    def set_metadata(self, document: Id, metadata: MetadataChanges) -> Document:
+        """Sets these keys, and removes those that are None. Nothing is indexed again."""
+        record = submission.set_metadata(self.own.catalog, document, metadata)
+        return self.own.library.describe(record)
+
+    @_public
+    def set_expiry(self, document: Id, expires: Expiry | None) -> Document:
+        return self.own.library.describe(self.own.catalog.update(document, expires=expires))
 
     def _submit(
         self,
         name: str | None,
         parsed: Extracted,
         document: str | None,
-        origin: str | None = None,
+        origin: str | None,
+        attributes: Attributes,
         keep_name: bool = False,
     ) -> Document:
         self.runtime.engine  # noqa: B018 (a model that cannot be used must leave no document behind)
         if document is not None:
-            return self.own.library.replace(document, name, parsed)
+            return self.own.library.replace(document, name, parsed, attributes)
         self.create_store()
-        return self.own.library.add(name or "untitled", parsed, origin, keep_name)
+        return self.own.library.add(name or "untitled", parsed, origin, attributes, keep_name)
+
+    # Messages
+
+    @_public
+    def append(self, document: Id, messages: Messages) -> Document:
+        """Returns once they are durable and answerable. A known `id` adds nothing."""
+        self.own.catalog.record(document)
+        return self.own.library.describe(self.own.appender.append(document, messages))
+
+    @_public
+    def messages(
+        self,
+        document: Id,
+        *,
+        since: Bound | None = None,
+        until: Bound | None = None,
+        last: PositiveInt | None = None,
+    ) -> list[Message]:
+        """In the order in which they were appended. `last` gives only so many, from the end."""
+        return self.own.library.messages(document, Period.of(since, until), last)
+
+    @_public
+    def remove_message(self, document: Id, message: Id) -> None:
+        """Also removes its state, and the recorded answers that read the document."""
+        self.own.library.remove_message(document, message)
 
     # The store
 
@@ -237,23 +350,32 @@ class Memory(BaseMemory):
 
     def write_export(self, file: IO[bytes]) -> list[str]:
         """Gives the ids of the documents of which something is damaged, and left out."""
+        self.runtime.remove_expired()
         return archive.write(self.own.catalog, file)
 
     def import_(self, path: str | Path, progress: Progress = silent) -> list[str]:
         """Adds and indexes the documents of an export. Gives their ids."""
-        with archive.opened(Path(path).expanduser()) as (entries, read_text):
+        with archive.opened(Path(path).expanduser()) as export:
             self.create_store()
-            ids = importing.import_(self.own.catalog, entries, read_text)
-        return [self.own.indexer.index(each, progress).id for each in ids]
+            self.runtime.remove_expired()
+            own = self.own
+            imported = importing.import_texts(own.catalog, export)
+            for document, entry in imported:
+                own.indexer.index(document, progress)
+                importing.import_messages(
+                    own.catalog, own.appender, document, export.messages(entry)
+                )
+        return [document for document, _ in imported]
 
     def check(self, progress: Progress = silent) -> StoreCheck:
         """Verifies every tenant's data, rebuilds what it can, and removes what nothing uses."""
+        self.runtime.remove_expired()
         stores = self.runtime.document_store, self.runtime.state_store
         return check_store(*stores, lambda tenant, id_: self.of(tenant).index(id_), progress)
 
     # Diagnostics. Each takes either a `prompt` or an `answer_id`.
 
-    @checked
+    @_public
     def audit(
         self,
         answer_id: Id | None = None,
@@ -271,7 +393,7 @@ class Memory(BaseMemory):
         target = Target(answer_id, prompt, answer)
         return self.own.diagnostics.audit(target, max_tokens, rival, head, token, check, max_parts)
 
-    @checked
+    @_public
     def ablate(
         self,
         answer_id: Id | None = None,
@@ -291,7 +413,7 @@ class Memory(BaseMemory):
         removal = Removal(list(heads), list(mlps), list(neurons), list(windows))
         return self.own.diagnostics.ablate(target, max_tokens, removal, controls, seed)
 
-    @checked
+    @_public
     def swap(
         self,
         answer_id: Id | None = None,
@@ -308,7 +430,7 @@ class Memory(BaseMemory):
         target = Target(answer_id, prompt, answer)
         return self.own.diagnostics.swap(target, max_tokens, (layer, donor_layer), controls, seed)
 
-    @checked
+    @_public
     def signals(
         self,
         answer_id: Id | None = None,
@@ -330,7 +452,7 @@ class Memory(BaseMemory):
             Target(answer_id, prompt, answer), source, layer, probability
         )
 
-    @checked
+    @_public
     def inject(
         self,
         answer_id: Id | None = None,
@@ -349,7 +471,7 @@ class Memory(BaseMemory):
         )
         return self.own.diagnostics.inject(target, steering, without_windows, max_tokens)
 
-    @checked
+    @_public
     def transplant(
         self,
         answer_id: Id | None = None,
@@ -367,7 +489,7 @@ class Memory(BaseMemory):
         target, source = Target(answer_id, prompt), Target(donor_answer_id, donor)
         return self.own.diagnostics.transplant(target, source, layer, positions, sweep, max_tokens)
 
-    @checked
+    @_public
     def lens(
         self,
         answer_id: Id | None = None,
@@ -380,7 +502,7 @@ class Memory(BaseMemory):
         """Shows the top tokens at every layer, where one of the answer's tokens is predicted."""
         return self.own.diagnostics.lens(Target(answer_id, prompt, answer), token, paths)
 
-    @checked
+    @_public
     def depth(
         self,
         answer_id: Id | None = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
+from indexer.storage.catalog import UNSTORED
 from indexer.text.outline import passage_of
 from interp.signal import parse_signals
 from memory_service.replies import ReadMode, Refusal, Window
@@ -47,6 +48,10 @@ class AnswerRecord(BaseModel):
     @property
     def passages(self) -> list[str]:
         return [passage_of(window.context, window.text) for window in self.windows]
+
+    @property
+    def stored_documents(self) -> set[str]:
+        return {window.document for window in self.windows} - {UNSTORED}
 
     @property
     def sources(self) -> list[Window]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from indexer.storage.metadata import Metadata
 from memory_service.settings import Kind
 
 ReadMode = Literal["state", "prefill"]
@@ -24,6 +25,14 @@ class Document(BaseModel):
     windows_with_state: int
     error: str | None
     warnings: list[str] = Field(description="What could not be read from the file.")
+    metadata: Metadata
+    expires: datetime | None = Field(description="When it will be removed.")
+    messages: int = Field(description="How many have been appended to it.")
+
+
+class Forgotten(BaseModel):
+    documents: list[str] = Field(description="The ids of those that were removed whole.")
+    messages: int = Field(description="How many were removed from other documents.")
 
 
 class Version(BaseModel):
@@ -58,6 +67,7 @@ class Window(BaseModel):
     context: str = Field(
         description="What is read before it: headings, date, speaker, clause, table header."
     )
+    at: datetime | None = Field(None, description="The time of its last message, if it has any.")
     score: float = Field(description="About 1 for a window that answers, -1 for one that doesn't.")
     scores: dict[str, float] = Field(
         description="By stage: `dense`, `lexical`, `rerank`, and at times `name` and `state`."
@@ -95,6 +105,7 @@ class Citation(BaseModel):
     row: int | None = Field(description="As the sheet or the CSV file numbers it.")
     clause: str | None = Field(description="Such as `2.2(a)`.")
     time: str | None = Field(description="Of a subtitle or a message, as the text gives it.")
+    message: str | None = Field(description="The id of the appended message that it is in.")
     location: str = Field(description="Those six in words, such as `page 3, clause 2.2`.")
     heading: str | None
     answer_id: str = Field(description="Names the answer, or a list's item, to the diagnostics.")
@@ -174,7 +185,7 @@ class Answer(BaseModel):
     timings_ms: Timings
 
 
-class Message(NamedTuple):
+class ChatTurn(NamedTuple):
     is_reply: bool
     text: str
 

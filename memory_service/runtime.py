@@ -6,12 +6,15 @@ torch.
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from indexer.errors import NotFound
 from indexer.progress import Progress
 from indexer.retrieval.index_cache import IndexCache
 from indexer.storage.catalog import Catalog
+from indexer.storage.cleanup import remove_expired
 from indexer.storage.measurements import MeasureOnce, measure_once
 from indexer.storage.migration import migrate
 from indexer.storage.stores import open_documents, open_states
@@ -21,6 +24,7 @@ from memory_service.jobs.document_jobs import Jobs
 from memory_service.settings import Settings, check_tenant, parse_size
 
 if TYPE_CHECKING:
+    from indexer.ingest.appending import Appender
     from indexer.ingest.index_loader import IndexLoader
     from indexer.ingest.indexing import Indexer
     from indexer.ingest.warming import Warmer
@@ -72,6 +76,10 @@ class Runtime:
         self._may_create = True
         self.state_store  # noqa: B018 (a store that cannot be used is reported at once)
 
+    def remove_expired(self) -> None:
+        with suppress(NotFound):  # there is no store yet
+            self.index_cache.drop(remove_expired(self.document_store, lambda: self.state_store))
+
     def check_reachable(self) -> None:
         self.document_store.decision("")
         self.state_store.usage()
@@ -91,7 +99,7 @@ class Runtime:
             if self.of(tenant).pipeline.read_mode == "state":
                 self.of(tenant).warmer.warm(document, progress)
 
-        return Jobs(self.document_store, self.state_store, index, warm)
+        return Jobs(self.document_store, self.state_store, index, warm, self.remove_expired)
 
     @_built_once
     def document_store(self) -> DocumentStore:
@@ -173,6 +181,7 @@ class TenantRuntime:
             shared.index_cache,
             lambda: shared.state_store,
             lambda: shared.engine.state_kind,
+            lambda: self.appender,
         )
 
     @_built_once
@@ -187,6 +196,12 @@ class TenantRuntime:
             shared.retriever.embedder,
             shared.settings.window_tokens,
         )
+
+    @_built_once
+    def appender(self) -> Appender:
+        from indexer.ingest.appending import Appender
+
+        return Appender(self.indexer)
 
     @_built_once
     def index_loader(self) -> IndexLoader:

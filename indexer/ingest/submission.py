@@ -1,21 +1,37 @@
 """Stores new texts and new versions. Each is one write, so a crash leaves it whole or absent."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
 
-from indexer.errors import NotFound
+from indexer.errors import CorruptData, NotFound
 from indexer.storage.catalog import (
     Catalog,
     DocumentRecord,
-    Fields,
     VersionRecord,
     digest_of,
     text_field,
 )
+from indexer.storage.message_log import transcript_of
+from indexer.storage.metadata import MOST_KEYS, Metadata, Value
 from indexer.storage.stores.base import LABEL
+from indexer.text.transcript import gap_after
 from state_engine.errors import InvalidInput
+
+type _Change = tuple[dict[str, object], dict[str, bytes | None]]
+
+
+class Attributes(NamedTuple):
+    """What comes with a text. A document keeps its own where one is None."""
+
+    metadata: Metadata | None = None
+    expires: datetime | None = None
+
+
+_UNCHANGED = Attributes()
 
 
 def add(
@@ -24,42 +40,70 @@ def add(
     text: str,
     warnings: Sequence[str],
     origin: str | None,
+    attributes: Attributes = _UNCHANGED,
     *,
     keep_name: bool = False,
 ) -> DocumentRecord:
     """A known origin's text is a version of its document.
 
-    With no origin it is a new document, unless one was added with this name and text, and has not
-    changed since.
+    With no origin it is a new document, unless one was added with this name, text and metadata, and
+    has not changed since.
     """
-    version = _new_version(name, text, warnings)
-    label = catalog.label(origin, name, version.digest)
+    version = _new_version(name, _not_blank(name, text), warnings)
+    label = catalog.label(origin, name, version.digest, attributes.metadata or {})
     while True:
-        if not (document := catalog.labelled(label)):
-            record = DocumentRecord(
-                **version.model_dump(include={"name", "created", "digest", "warnings"}),
-                id=secrets.token_hex(8),
-                origin=origin,
-            )
-            catalog.store.check_durable()
-            if catalog.create(record, {**version.as_field, **text_field(text), LABEL: label}):
-                return record
-            continue
-        with suppress(NotFound):  # removed or edited just now
-            return _put(catalog, document, version, text, keep_name, origin, label)
+        if document := catalog.labelled(label):
+            with suppress(NotFound):  # removed or edited just now
+                return _put(catalog, document, version, text, attributes, keep_name, origin, label)
+        elif record := _created(catalog, version, text, attributes, origin, label):
+            return record
+
+
+def start_conversation(
+    catalog: Catalog, name: str, origin: str | None, attributes: Attributes
+) -> DocumentRecord:
+    """A document with no text. A known origin gives its document, which keeps any text it has."""
+    version = _new_version(name, "", [])
+    label = catalog.label(origin, name, "", {}) if origin else None
+    while True:
+        if label and (document := catalog.labelled(label)):
+            with suppress(NotFound):
+                return catalog.change(document, partial(_attributing, catalog, attributes))
+        elif record := _created(catalog, version, "", attributes, origin, label):
+            return record
 
 
 def replace(
-    catalog: Catalog, document: str, name: str | None, text: str, warnings: Sequence[str]
+    catalog: Catalog,
+    document: str,
+    name: str | None,
+    text: str,
+    warnings: Sequence[str],
+    attributes: Attributes = _UNCHANGED,
 ) -> DocumentRecord:
-    version = _new_version(name or catalog.record(document).name, text, warnings)
-    return _put(catalog, document, version, text, keep_name=name is None)
+    record = catalog.record(document)
+    own = _without_messages(catalog, record, _not_blank(name or record.name, text))
+    version = _new_version(name or record.name, own, warnings)
+    return _put(catalog, document, version, own, attributes, keep_name=name is None)
 
 
 def restore(catalog: Catalog, document: str, number: int) -> DocumentRecord:
-    version = catalog.version(document, number)
-    text = catalog.text(document, version.digest)
-    return replace(catalog, document, None, text, version.warnings)
+    earlier = catalog.version(document, number)
+    text = catalog.text(document, earlier.digest)
+    version = _new_version(earlier.name, text, earlier.warnings)
+    return _put(catalog, document, version, text, _UNCHANGED, keep_name=True)
+
+
+def set_metadata(
+    catalog: Catalog, document: str, changes: Mapping[str, Value | None]
+) -> DocumentRecord:
+    def decide(record: DocumentRecord) -> _Change | None:
+        merged = {k: v for k, v in {**record.metadata, **changes}.items() if v is not None}
+        if len(merged) > MOST_KEYS:
+            raise InvalidInput(f"A document's metadata has at most {MOST_KEYS} keys.")
+        return _attributing(catalog, Attributes(merged), record)
+
+    return catalog.change(document, decide)
 
 
 def give_up(catalog: Catalog, tried: DocumentRecord, error: str) -> None:
@@ -88,9 +132,9 @@ def making_current(
     return changes | {"next_version": version.number, "next_digest": version.digest, "progress": 0}
 
 
-def unlabelling(catalog: Catalog, record: DocumentRecord) -> dict[str, None]:
+def unlabelling(catalog: Catalog, record: DocumentRecord) -> dict[str, bytes | None]:
     """Once it has changed, adding a document's first name and text again makes another one."""
-    label = catalog.label(None, record.name, record.latest_digest)
+    label = catalog.label(None, record.name, record.latest_digest, record.metadata)
     return {LABEL: None} if catalog.labelled(label) == record.id else {}
 
 
@@ -99,9 +143,68 @@ def next_number(catalog: Catalog, record: DocumentRecord) -> int:
     return max(given, default=0) + 1
 
 
-def _new_version(name: str, text: str, warnings: Sequence[str]) -> VersionRecord:
+def _not_blank(name: str, text: str) -> str:
     if not text.strip():
         raise InvalidInput(f"'{name}' is empty. Add a document that has text in it.")
+    return text
+
+
+def _without_messages(catalog: Catalog, record: DocumentRecord, text: str) -> str:
+    """A text that was fetched and edited still ends with the messages, which are kept anyway."""
+    try:
+        transcript = transcript_of(catalog, record)
+    except CorruptData:
+        return text
+    heading = transcript[: transcript.find("\n") + 1]
+    start = text.find(heading) if transcript else -1
+    # The copy may lack the latest messages, or its last line break.
+    if start < 0 or not transcript.startswith(text[start:].rstrip()):
+        return text
+    current = catalog.text(record.id, record.digest)
+    return current if text[:start] == current + gap_after(current) else text[:start]
+
+
+def _created(
+    catalog: Catalog,
+    version: VersionRecord,
+    text: str,
+    attributes: Attributes,
+    origin: str | None,
+    label: bytes | None,
+) -> DocumentRecord | None:
+    """None where another process has just taken the label."""
+    record = DocumentRecord(
+        **version.model_dump(include={"name", "created", "digest", "warnings"}),
+        id=secrets.token_hex(8),
+        status="indexing" if text else "ready",
+        progress=not text,
+        origin=origin,
+        metadata=attributes.metadata or {},
+        expires=attributes.expires,
+    )
+    catalog.store.check_durable()
+    fields = {**version.as_field, **text_field(text), LABEL: label}
+    return record if catalog.create(record, fields) else None
+
+
+def _attributing(catalog: Catalog, given: Attributes, record: DocumentRecord) -> _Change | None:
+    changes: dict[str, object] = {}
+    fields: dict[str, bytes | None] = {}
+    if given.expires and given.expires != record.expires:
+        changes["expires"] = given.expires
+    # By repr, since true equals 1.
+    if given.metadata is not None and repr(given.metadata) != repr(record.metadata):
+        changes["metadata"] = given.metadata
+        label = catalog.label(None, record.name, record.latest_digest, given.metadata)
+        if (fields := unlabelling(catalog, record)) and catalog.labelled(label) in (
+            None,
+            record.id,
+        ):
+            fields[LABEL] = label
+    return (changes, fields) if changes else None
+
+
+def _new_version(name: str, text: str, warnings: Sequence[str]) -> VersionRecord:
     return VersionRecord(
         number=1,
         created=datetime.now(UTC),
@@ -117,11 +220,12 @@ def _put(
     document: str,
     given: VersionRecord,
     text: str,
+    attributes: Attributes,
     keep_name: bool,
     origin: str | None = None,
     found_by: bytes | None = None,
 ) -> DocumentRecord:
-    def decide(record: DocumentRecord) -> tuple[dict[str, object], Fields] | None:
+    def decide(record: DocumentRecord) -> _Change | None:
         if found_by and catalog.labelled(found_by) != document:
             raise NotFound
         name = record.name if keep_name and record.digest else given.name
@@ -130,11 +234,16 @@ def _put(
         is_sound = (
             is_listed and record.status != "failed" and catalog.can_read(document, given.digest)
         )
-        if is_sound and name == record.name:
+        changes, fields = _attributing(catalog, attributes, record) or ({}, {})
+        if found_by and not origin:
+            # Two callers have added the same thing, and it stays for as long as either asked.
+            ends = [each for each in (record.expires, attributes.expires) if each]
+            longest = max(ends) if len(ends) == 2 else None
+            changes, fields = {} if longest == record.expires else {"expires": longest}, {}
+        if is_sound and name == record.name and not changes:
             return None
         catalog.store.check_durable()
-        changes: dict[str, object] = {"name": name, "origin": origin or record.origin}
-        fields: dict[str, bytes | None] = {}
+        changes |= {"name": name, "origin": origin or record.origin}
         if not is_sound:
             number = record.latest_version if is_same else next_number(catalog, record)
             version = given.model_copy(update={"number": number, "name": name})

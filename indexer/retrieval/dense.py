@@ -19,11 +19,19 @@ _TRAINING_VECTORS = 40 * _LISTS
 
 
 def exact(vector: np.ndarray, documents: Sequence[DocumentIndex], count: int) -> Found:
-    results = [each.vectors.search(vector, count) for each in documents]
+    results = [each.vectors.search(vector, count, params=_among_kept(each)) for each in documents]
     scores, windows = (np.concatenate(part, axis=None) for part in zip(*results, strict=True))
     best = np.argsort(-scores, kind="stable")[:count]
     best = best[windows[best] >= 0]  # FAISS pads a short result with -1
     return best // count, windows[best]
+
+
+def _among_kept(document: DocumentIndex) -> faiss.SearchParameters | None:
+    if document.kept is None:
+        return None
+    # Its constructor keeps the selector alive, which setting the attribute would not.
+    selector = faiss.IDSelectorBatch(np.flatnonzero(document.kept))
+    return faiss.SearchParameters(sel=selector)  # type: ignore[call-arg]
 
 
 class DenseSearch:
@@ -37,7 +45,7 @@ class DenseSearch:
 
     def nearest(self, vector: np.ndarray, documents: Sequence[DocumentIndex], count: int) -> Found:
         windows = sum(len(document.spans) for document in documents)
-        if windows <= _MOST_WINDOWS_FOR_EXACT:
+        if windows <= _MOST_WINDOWS_FOR_EXACT or any(each.kept is not None for each in documents):
             return exact(vector, documents, count)
         if self._index is None or windows > 2 * self._trained_for:
             self._index, self._trained_for, self._slots = _trained(documents, windows), windows, {}

@@ -1,7 +1,7 @@
 """Keeps the most recently used indexes in memory, up to a limit that all tenants share."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -39,6 +39,12 @@ class IndexCache:
         with self._lock:
             for name in [n for n in self._cached if n[0] == tenant and n[1] not in documents]:
                 del self._cached[name]
+
+    def drop(self, documents: Iterable[tuple[str, str]]) -> None:
+        """Each is given by its tenant and its id."""
+        with self._lock:
+            for name in documents:
+                self._cached.pop(name, None)
 
     def __len__(self) -> int:
         return len(self._cached)

@@ -50,6 +50,19 @@ class Postings:
         nothing = np.empty(0, np.uint32)
         return cls(nothing, nothing, nothing, nothing).edited(texts, [-1] * len(texts), language)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Each part's windows follow those of the part before."""
+        firsts = np.cumsum([0, *(len(each.lengths) for each in parts[:-1])], dtype=np.uint32)
+        windows = np.concatenate([each.windows + n for each, n in zip(parts, firsts, strict=True)])
+        terms = np.concatenate([each.terms for each in parts])
+        counts, order = (
+            np.concatenate([each.counts for each in parts]),
+            terms.argsort(kind="stable"),
+        )
+        lengths = np.concatenate([each.lengths for each in parts])
+        return cls(terms[order], windows[order], counts[order], lengths)
+
     def edited(self, texts: Sequence[str], origins: Sequence[int], language: str) -> Self:
         """`origins` names for each text the window that held it here, none twice, or is -1."""
         moved_to = np.full(len(self.lengths) + 1, -1)  # the extra place takes the origins of -1

@@ -68,9 +68,10 @@ class Hit:
     @property
     def next(self) -> Hit | None:
         """The window after it in the same section."""
-        following = self.window + 1
-        if following < len(self.index.spans) and self.index.spans[following, 0] < self.span[1]:
-            return Hit(self.index, self.document, following)
+        index, following = self.index, self.window + 1
+        overlaps = following < len(index.spans) and index.spans[following, 0] < self.span[1]
+        if overlaps and (index.kept is None or index.kept[following]):
+            return Hit(index, self.document, following)
         return None
 
 
@@ -91,8 +92,11 @@ class Retriever:
         firsts = np.cumsum([0] + [len(document.spans) for document in documents])
         vector, size = self.embedder.embed_query(query), max(_POOL, count)
         owners, windows = self.dense.nearest(vector, documents, size)
-        languages = {document.language for document in documents}
+        languages = {language for document in documents for language in document.languages}
         lexical = bm25(query, [document.postings for document in documents], languages)
+        for first, kept in zip(firsts, (each.kept for each in documents), strict=False):
+            if kept is not None:
+                lexical[first : first + len(kept)] *= kept
         matching = np.flatnonzero(lexical)
         by_words = matching[np.argsort(-lexical[matching], kind="stable")[:size]]
         pool = np.union1d(firsts[owners] + windows, by_words)

@@ -1,23 +1,24 @@
-"""An export: a zip file of every version's text, and a manifest. Indexes and state are rebuilt."""
+"""An export: a zip file of versions, messages and a manifest. Indexes and state are rebuilt."""
 
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Annotated, Self
+from typing import IO, Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from indexer.errors import CorruptData, NotFound
 from indexer.parsers import MAX_TEXT_BYTES
 from indexer.storage.catalog import Catalog, DocumentRecord, Moment, VersionRecord, digest_of
+from indexer.storage.message_log import read_segments, segment_numbers
+from indexer.storage.metadata import Metadata
+from indexer.text.transcript import Message
 from state_engine.errors import InvalidInput
 
-_FORMAT = 2
+_FORMAT = 3
 _MANIFEST = "manifest.json"
-
-type ReadText = Callable[[Entry, VersionRecord], str]
 
 
 class _Named(BaseModel):
@@ -30,6 +31,9 @@ class Entry(_Named):
     origin: str | None
     current: int
     versions: list[VersionRecord]
+    metadata: Metadata = {}
+    expires: Moment | None = None
+    segments: int = Field(0, ge=0)  # of its messages, each in a file of JSON lines
     is_undated: bool = Field(False, exclude=True)  # its version bears the document's own date
 
     @model_validator(mode="after")
@@ -41,6 +45,15 @@ class Entry(_Named):
 
     def member(self, number: int) -> str:
         return f"{self.id}.txt" if number == self.current else f"versions/{self.id}/{number}.txt"
+
+    def segment_member(self, number: int) -> str:
+        return f"messages/{self.id}/{number}.jsonl"
+
+
+class Export(NamedTuple):
+    entries: list[Entry]
+    text: Callable[[Entry, VersionRecord], str]
+    messages: Callable[[Entry], list[Message]]
 
 
 class _EntryOfFormat1(_Named):
@@ -63,7 +76,7 @@ class _Manifest[T](_Format):
 
 
 def write(catalog: Catalog, file: IO[bytes]) -> list[str]:
-    """Gives the ids of the documents of which a version is damaged, and left out."""
+    """Gives the ids of the documents of which something is damaged, and left out."""
     if not (records := catalog.records()):
         raise NotFound(f"The tenant '{catalog.tenant}' has no documents, so nothing is exported.")
     entries, damaged = [], set[str]()
@@ -77,6 +90,16 @@ def write(catalog: Catalog, file: IO[bytes]) -> list[str]:
                 else:
                     entries.append(entry := Entry.model_validate(vars(record) | known))
                 archive.writestr(entry.member(version.number), text)
+            for messages in _sound_segments(catalog, record, damaged):
+                if not entry:  # every text is damaged, and the messages are not
+                    empty = {"number": 1, "digest": digest_of(""), "characters": 0}
+                    blank = VersionRecord.model_validate(vars(record) | empty)
+                    known = {"versions": [blank], "current": 1}
+                    entries.append(entry := Entry.model_validate(vars(record) | known))
+                    archive.writestr(entry.member(1), "")
+                lines = "".join(f"{each.model_dump_json()}\n" for each in messages)
+                archive.writestr(entry.segment_member(entry.segments), lines)
+                entry.segments += 1
         manifest = _Manifest[Entry](format=_FORMAT, documents=entries)
         archive.writestr(_MANIFEST, manifest.model_dump_json())
     return sorted(damaged)
@@ -102,8 +125,20 @@ def _sound_versions(
             pass  # removed or purged meanwhile
 
 
+def _sound_segments(
+    catalog: Catalog, record: DocumentRecord, damaged: set[str]
+) -> Iterator[list[Message]]:
+    for number in sorted({*range(record.appended.segments), *segment_numbers(catalog, record.id)}):
+        try:
+            yield read_segments(catalog, record.id, [number])[0].messages
+        except CorruptData:
+            damaged.add(record.id)
+        except NotFound:
+            return
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[list[Entry], ReadText]]:
+def opened(path: Path) -> Iterator[Export]:
     """Checks the whole file first, so that a damaged one adds nothing."""
 
     def member(name: str) -> bytes:
@@ -113,9 +148,17 @@ def opened(path: Path) -> Iterator[tuple[list[Entry], ReadText]]:
     def read_text(entry: Entry, version: VersionRecord) -> str:
         with _explained(path):
             text = member(entry.member(version.number)).decode()
-            if digest_of(text) != version.digest or not text.strip():
+            if digest_of(text) != version.digest or text.isspace():
                 raise ValueError
             return text
+
+    def read_messages(entry: Entry) -> list[Message]:
+        with _explained(path):
+            files = (member(entry.segment_member(number)) for number in range(entry.segments))
+            messages = [Message.model_validate_json(x) for each in files for x in each.splitlines()]
+            if not all(each.id and each.at for each in messages):
+                raise ValueError
+            return messages
 
     with _explained(path):
         archive = zipfile.ZipFile(path)
@@ -125,14 +168,15 @@ def opened(path: Path) -> Iterator[tuple[list[Entry], ReadText]]:
         for entry in entries:
             for version in entry.versions:
                 version.characters = len(read_text(entry, version))
-        yield entries, read_text
+            read_messages(entry)
+        yield Export(entries, read_text, read_messages)
 
 
 def _entries(manifest: bytes, path: Path) -> list[Entry]:
     if (found := _Format.model_validate_json(manifest).format) == 1:
         earlier = _Manifest[_EntryOfFormat1].model_validate_json(manifest)
         return [each.upgraded() for each in earlier.documents]
-    if found != _FORMAT:
+    if found not in (2, _FORMAT):
         raise InvalidInput(f"'{path}' has format {found}. Upgrade memory-service.")
     return _Manifest[Entry].model_validate_json(manifest).documents
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from compression import zstd
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -11,10 +11,14 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel
 
 from indexer.errors import CorruptData, NotFound
-from indexer.storage.stores.base import LABEL, RECORD, DocumentStore
+from indexer.storage.metadata import Metadata, Where, matches, needed_tags, tag
+from indexer.storage.stores.base import LABEL, RECORD, TAG, DocumentStore
+from state_engine.errors import InvalidInput
 
 INDEX, WINDOW_KEYS = "index", "window-keys"
 TEXT, VERSION = "text:", "version:"  # before a text's digest, and before a version's number
+UNSTORED = "request"  # stands for a document's id, where messages came with the question
+_EXPIRY = f"{TAG}expires:"
 
 type Fields = Mapping[str, bytes | None]  # None removes a field
 
@@ -39,13 +43,23 @@ class VersionRecord(BaseModel):
         return {f"{VERSION}{self.number}": self.model_dump_json().encode()}
 
 
+class Appended(BaseModel):
+    """The totals of a document's messages."""
+
+    segments: int = 0
+    messages: int = 0
+    tokens: int = 0
+    windows: int = 0
+    changes: int = 0  # rises with every append and every removal
+
+
 class DocumentRecord(BaseModel):
     id: str
     name: str
     created: Moment
     status: Literal["indexing", "ready", "failed"] = "indexing"
     progress: float = 0
-    tokens: int = 0
+    tokens: int = 0  # these two are of its text, without the messages
     windows: int = 0
     error: str | None = None
     warnings: list[str] = []
@@ -58,6 +72,9 @@ class DocumentRecord(BaseModel):
     embedder: str | None = None  # the model that made the routing vectors
     window_tokens: int | None = None
     origin: str | None = None  # names the file that it was added from
+    metadata: Metadata = {}
+    expires: Moment | None = None
+    appended: Appended = Appended()
 
     @property
     def latest_version(self) -> int:
@@ -101,13 +118,29 @@ def _record(document: str, sealed: bytes) -> DocumentRecord:
         )
 
 
-def all_records(store: DocumentStore) -> list[tuple[str, DocumentRecord]]:
+def all_records(
+    store: DocumentStore, names: Collection[str] | None = None
+) -> list[tuple[str, DocumentRecord]]:
     """Every tenant's, each after its tenant's name, the oldest first."""
     found = []
-    for name, sealed in store.records().items():
+    for name, sealed in store.records(names).items():
         tenant, _, document = name.partition(":")
         found.append((tenant, _record(document, sealed)))
     return sorted(found, key=lambda each: (each[1].created, each[1].id))
+
+
+def expired(store: DocumentStore) -> list[tuple[str, DocumentRecord]]:
+    now = datetime.now(UTC)
+    due = all_records(store, store.tagged(_EXPIRY, _expiry_tag(now)))
+    return [(tenant, each) for tenant, each in due if each.expires and each.expires <= now]
+
+
+def _expiry_tag(moment: datetime) -> str:
+    return f"{_EXPIRY}{int(moment.timestamp()):012}"
+
+
+def of_segment(field: str, segment: int) -> str:
+    return f"{field}:{segment}"
 
 
 class Catalog:
@@ -116,15 +149,40 @@ class Catalog:
     def __init__(self, store: DocumentStore, tenant: str) -> None:
         self.store, self.tenant = store, tenant
 
-    def records(self) -> list[DocumentRecord]:
-        return [record for tenant, record in all_records(self.store) if tenant == self.tenant]
+    def records(self, where: Where | None = None) -> list[DocumentRecord]:
+        """Where a value is asked for, reads only the records that have it."""
+        having = [
+            set[str]().union(*(self.store.tagged(each, each) for each in tags))
+            for tags in needed_tags(self.tenant, where or {})
+        ]
+        found = all_records(self.store, set.intersection(*having) if having else None)
+        own = [record for tenant, record in found if tenant == self.tenant]
+        return [each for each in own if matches(each.metadata, where)] if where else own
+
+    def find(self, id_or_name: str, where: Where | None = None) -> DocumentRecord:
+        """`where` chooses among documents of one name. It need not hold for the one found."""
+        try:
+            return self.record(id_or_name)
+        except NotFound:
+            named = [each for each in self.records(where) if each.name == id_or_name]
+        if len(named) > 1:
+            ids = ", ".join(each.id for each in named[:10])
+            raise InvalidInput(
+                f"{len(named)} documents are called '{id_or_name}'. Use an id: {ids}."
+            )
+        if not named:
+            raise NotFound(
+                f"No document has the id or name '{id_or_name}'. List the documents to find it."
+            )
+        return named[0]
 
     def record(self, document: str) -> DocumentRecord:
         return _record(document, self._sealed(document, RECORD))
 
-    def label(self, origin: str | None, name: str, digest: str) -> bytes:
-        """What adding again finds a document by: its origin, or else its name and its text."""
-        return digest_of(repr((self.tenant, origin or (name, digest)))).encode()
+    def label(self, origin: str | None, name: str, digest: str, metadata: Metadata) -> bytes:
+        """What adding again finds a document by: its origin, or else all the rest."""
+        content = name, digest, *sorted(metadata.items())
+        return digest_of(repr((self.tenant, origin or content))).encode()
 
     def labelled(self, label: bytes) -> str | None:
         name = self.store.labelled(label)
@@ -132,6 +190,11 @@ class Catalog:
 
     def read(self, document: str, field: str) -> bytes:
         return unseal(self._sealed(document, field), f"{field} of document {document}")
+
+    def read_many(self, document: str, fields: Sequence[str]) -> list[bytes | None]:
+        """As they were at one moment. None for a field that is missing or damaged."""
+        sealed = self.store.read_many(self._name(document), fields)
+        return [each[4:] if each and seal(each[4:]) == each else None for each in sealed]
 
     def fields(self, document: str, *kinds: str) -> list[str]:
         return [each for each in self.store.fields(self._name(document)) if each.startswith(kinds)]
@@ -144,9 +207,10 @@ class Catalog:
 
     def can_read(self, document: str, digest: str) -> bool:
         try:
-            return bool(self.text(document, digest))
+            self.text(document, digest)
         except CorruptData, NotFound:
             return False
+        return True
 
     def version_numbers(self, document: str) -> list[int]:
         return sorted(int(each.removeprefix(VERSION)) for each in self.fields(document, VERSION))
@@ -194,23 +258,29 @@ class Catalog:
         return self.change(document, lambda now: (changes, fields or {}) if only_if(now) else None)
 
     def write(self, record: DocumentRecord, fields: Fields, expected: bytes | None) -> bool:
-        whole = {RECORD: record.model_dump_json().encode(), **fields}
+        had, has = (
+            self._tags(_record(record.id, expected) if expected else None),
+            self._tags(record),
+        )
+        tags = {each: b"" if each in has else None for each in had ^ has}
+        whole = {RECORD: record.model_dump_json().encode(), **fields, **tags}
         sealed = {
             field: value if value is None or field == LABEL else seal(value)
             for field, value in whole.items()
         }
         return self.store.write(self._name(record.id), sealed, expected)
 
-    def delete(self, document: str) -> None:
-        self._sealed(document, RECORD)
-        self.store.delete(self._name(document))
+    def delete(self, document: str, only_if: Callable[[DocumentRecord], bool] = bool) -> bool:
+        while only_if(_record(document, before := self._sealed(document, RECORD))):
+            if self.store.delete(self._name(document), before):
+                return True
+        return False
 
-    def window_keys(self, document: str) -> list[str]:
-        """Empty until the document is ready, once it is gone, and where they are damaged."""
-        try:
-            return self.read(document, WINDOW_KEYS).decode().split()
-        except NotFound, CorruptData:
-            return []
+    def window_keys(self, record: DocumentRecord) -> list[str]:
+        """Lacks those that are damaged, and all until the document is ready or once it is gone."""
+        segments = (of_segment(WINDOW_KEYS, each) for each in range(record.appended.segments))
+        stored = self.read_many(record.id, [WINDOW_KEYS, *segments])
+        return b" ".join(filter(None, stored)).decode().split()
 
     def put_answer(
         self, answer: str, value: bytes, documents: Collection[str], seconds: float
@@ -228,6 +298,12 @@ class Catalog:
 
     def delete_answers(self, document: str) -> None:
         self.store.delete_answers(self._name(document))
+
+    def _tags(self, record: DocumentRecord | None) -> set[str]:
+        if not record:
+            return set()
+        tags = {tag(self.tenant, *each) for each in record.metadata.items()}
+        return tags | {_expiry_tag(record.expires)} if record.expires else tags
 
     def _name(self, own: str) -> str:
         return f"{self.tenant}:{own}"

@@ -1,4 +1,4 @@
-"""Brings a store of format 1 to format 2, which keeps versions.
+"""Brings a store of format 1 to format 2, which keeps versions. Format 3 only adds to that.
 
 Each document moves in one write, so a migration that is killed goes on at the next start.
 """
@@ -57,7 +57,7 @@ def _migrate(store: DocumentStore, name: str) -> bool:
     # Files with the same text shared a document. It keeps the first, whose name it has.
     origin = next(iter(json.loads(unseal(before, "")).get("origins", [])), "") or None
     last = record.version + bool(record.next_digest)
-    label = catalog.label(origin, record.name, record.digest)
+    label = catalog.label(origin, record.name, record.digest, {})
     if (origin or last == 1) and not catalog.labelled(label):
         fields[LABEL] = label
     changes = {"origin": origin, "last_version": last, "next_version": record.next_digest and last}

@@ -12,7 +12,7 @@ MONTH = (
     r"|nov|d[eéi][cz])\w{0,7}\.?"
 )
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_DATE = re.compile(
+DATE = re.compile(
     rf"\b(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
     rf"|{_DAY} (?:of |de )?{MONTH},?(?: de)? \d{{4}}|{MONTH} {_DAY},? \d{{4}}"
     rf"|^\w{{1,20}}day,? (?:{MONTH} {_DAY}|{_DAY} {MONTH})$)(?!\d)",
@@ -114,7 +114,7 @@ def heading_at(text: str, line: re.Match[str]) -> tuple[int, str] | None:
 
 def _is_only_a_date(title: str) -> bool:
     """As `Tuesday 4 March 2025` or `Date: 2025-03-04` is, and a dated message or sentence isn't."""
-    if not (date := _DATE.search(title)) or title.endswith((".", "?", "!", "。")) or "|" in title:
+    if not (date := DATE.search(title)) or title.endswith((".", "?", "!", "。")) or "|" in title:
         return False
     before, after = title[: date.start()], title[date.end() :]
     if re.search(r"[^\W\d][:：>]\s{0,200}\w", after) or title[0].islower():

@@ -3,11 +3,20 @@
 import re
 from bisect import bisect
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from indexer.text.blocks import Blocks
-from indexer.text.line_patterns import ANY_LABEL, DATED, DOTTED_NUMBER, Label, heading_at, label_at
+from indexer.text.line_patterns import (
+    ANY_LABEL,
+    DATE,
+    DATED,
+    DOTTED_NUMBER,
+    Label,
+    heading_at,
+    label_at,
+)
 from indexer.text.locations import LONGEST_CLAUSE, clause_at
 
 _ADJACENT = 200  # characters: a date and a heading this close belong together
@@ -44,24 +53,31 @@ def passage_of(context: str, text: str) -> str:
 
 
 class Outline:
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, known: tuple[list[Section], list[Label]] | None = None) -> None:
+        """Headings and speakers are found by their look, unless they are `known`."""
+        self.text = text
         self.blocks = Blocks(text)
-        lines = self.blocks.prose_lines
+        self._sections = [Section(-1, 0, 0, "")]
+        self._above: list[tuple[Section, ...]] = [()]  # for each section: itself, and its parents
+        self._clause_starts: list[int] = []
+        sections, self._turns = known or ([], [])
+        for section in sections if known else self._found():
+            self._sections.append(section)
+            self._above.append((*_still_open(self._above[-1], section), section))
+
+    def _found(self) -> Iterator[Section]:
+        text, lines = self.text, self.blocks.prose_lines
         self._clause_starts = [each.start() for each in DOTTED_NUMBER.finditer(text)]
         labels = [label_at(text, line.start()) for line in lines]
         self._spoken = Counter(label.name for label in labels if label)
         self._turns = self._speakers_among(labels)
-        self._sections = [Section(-1, 0, 0, "")]
-        self._above: list[tuple[Section, ...]] = [()]  # for each section: itself, and its parents
         for line, label, following in zip(lines, labels, [*labels[1:], None], strict=False):
             if (label and self._spoken[label.name] > 1) or not (heading := heading_at(text, line)):
                 continue
             section = Section(*line.span(), *heading)
             opens_a_turn = following and self._is_regular(following)
             if section.level == DATED or opens_a_turn or not self._is_in_a_message(section):
-                self._sections.append(section)
-                self._above.append((*_still_open(self._above[-1], section), section))
+                yield section
 
     @property
     def breaks(self) -> list[int]:
@@ -69,8 +85,27 @@ class Outline:
         return [
             section.start
             for before, section in pairwise(self._sections)
-            if self._text[before.end : section.start].strip("\n\f =-")
+            if self.text[before.end : section.start].strip("\n\f =-")
         ]
+
+    def dates(self) -> list[tuple[int, str]]:
+        """Where each stretch of the text starts, and the line that dates it, if one does."""
+        starts, dated = [0, *self.breaks], {}
+        for start, end in pairwise([*starts, len(self.text)]):
+            titles = (each.title for each in reversed(self._open_at(end - 1)))
+            dated[start] = next(filter(DATE.search, titles), "")
+        dated |= {turn.start: turn.text for turn in self._turns if DATE.search(turn.text)}
+        stretches = sorted(dated.items())
+        # Headings alone are no passage: they go with the dated message under them.
+        return [
+            (start, after if self._only_headings(start, end) else line)
+            for (start, line), (end, after) in pairwise([*stretches, (len(self.text), "")])
+        ]
+
+    def _only_headings(self, start: int, end: int) -> bool:
+        above = self._open_at(end - 1)
+        body = above[-1].end if above and above[-1].start >= start else start
+        return end < len(self.text) and not self.text[body:end].strip("\n\f =-")
 
     def heading(self, offset: int) -> str | None:
         above = self._open_at(offset)
@@ -90,14 +125,14 @@ class Outline:
             context = _HOLDS_CODE + context
         elif self.blocks.has_bare_rows(start, end or start + 1):
             context = _HOLDS_ROWS + context
-        header = self.blocks.table_header(start, end or len(self._text))
+        header = self.blocks.table_header(start, end or len(self.text))
         return context + (header or self._clause_number(start))
 
     def _clause_number(self, start: int) -> str:
         index = bisect(self._clause_starts, start)
         if not index or not 0 < start - self._clause_starts[index - 1] < LONGEST_CLAUSE:
             return ""
-        number = clause_at(self._text, start - 1).partition("(")[0]
+        number = clause_at(self.text, start - 1).partition("(")[0]
         return f"{number} " if "." in number else ""
 
     def _open_at(self, offset: int) -> tuple[Section, ...]:

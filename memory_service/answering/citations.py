@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from indexer.retrieval.lexical import stems
 from indexer.retrieval.retriever import Hit
-from indexer.text.locations import locate
+from indexer.text.locations import Location, locate
 from indexer.text.windows import sentences
 from memory_service.replies import Citation
 
@@ -41,7 +41,10 @@ class Evidence:
 
         hit, start, end, _ = max(self._sentences, key=likeness)
         text = hit.index.text
-        location = locate(text, start)
+        location, message = locate(text, start), hit.index.message_at(start)
+        if message:  # what its text looks like says nothing of where it is
+            time = message.at.isoformat(timespec="seconds") if message.at else None
+            location = Location(location.line, None, None, None, None, None, time)
         return Citation(
             document=hit.document,
             window=hit.window,
@@ -49,6 +52,7 @@ class Evidence:
             end=end,
             text=text[start:end],
             **location._asdict(),
+            message=message.id if message else None,
             location=str(location),
             heading=hit.index.headings[hit.window],
             answer_id=answer_id,

@@ -9,6 +9,7 @@ from indexer.errors import Removed
 from indexer.retrieval.names import label_of
 from indexer.retrieval.retriever import Hit
 from indexer.retrieval.rows import several_hold_rows
+from indexer.storage.catalog import UNSTORED
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
@@ -17,7 +18,7 @@ from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
 from memory_service.answering.verifier import Verifier
-from memory_service.arguments import AnswerRequest
+from memory_service.arguments import AnswerRequest, Selection
 from memory_service.backends.local import LocalWindows
 from memory_service.backends.protocol import Backend, Queued
 from memory_service.records import Steering
@@ -40,7 +41,7 @@ class Pipeline:
         planner: Planner,
         router: Router,
         verifier: Verifier,
-        open_scope: Callable[[list[str] | None], Scope],
+        open_scope: Callable[[Selection], Scope],
         choose_read_mode: Callable[[], ReadMode],
     ) -> None:
         self._engine, self._backend = engine, backend
@@ -57,9 +58,9 @@ class Pipeline:
     def prepare(self) -> None:
         self.read_mode  # noqa: B018
 
-    def search(self, query: str, documents: list[str] | None, count: int) -> SearchResult:
+    def search(self, query: str, selection: Selection, count: int) -> SearchResult:
         while True:
-            scope = self._open_scope(documents)
+            scope = self._open_scope(selection)
             hits, ranked_by = self._router.search(query, scope.indexes, count)
             with suppress(Removed):  # one has gone while this waited
                 scope.check_exist(hits)
@@ -70,7 +71,7 @@ class Pipeline:
         timed = Stopwatch()
         while True:
             with timed("route"):  # first: a wrong id should not wait for weights
-                scope = self._open_scope(request.documents)
+                scope = self._open_scope(request.selection)
             self.prepare()
             # Raised only before the first event. The documents that are left then answer.
             with suppress(Removed):
@@ -82,6 +83,9 @@ class Pipeline:
             plan = self._planner.plan(request, scope.indexes, self.read_mode)
         run = Run(plan, scope, timed)
         reply = Reply(self._engine, self._backend.name, run)
+        if not run.window_count:
+            yield from reply.without_passages()
+            return
         if plan.kind == "summary" and run.window_count > plan.windows:
             yield from reply.declined(self._route(run, plan.question, _NEAREST_WINDOWS).hits)
             return
@@ -190,7 +194,8 @@ def _as_they_are_read(plan: Plan, scope: Scope, hits: list[Hit]) -> tuple[list[H
     mentioned = plan.mentions.ids
     # From joined states, the model takes a cell from the wrong row. An excerpt has no state.
     has_rows = any(hit.excerpt for hit in hits) or several_hold_rows(hits)
-    mode = "prefill" if has_rows else plan.mode
+    is_unstored = any(hit.document == UNSTORED for hit in hits)
+    mode = "prefill" if has_rows or is_unstored else plan.mode
     if len(scope.indexes) == 1 and not mentioned:
         return hits, "", mode
     # Only a name directly above each window tells several documents apart, and state has none.

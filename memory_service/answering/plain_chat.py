@@ -6,13 +6,13 @@ from functools import cache
 from itertools import groupby
 
 from memory_service.backends.protocol import Backend
-from memory_service.replies import Delta, Message, PlainReply, Usage
+from memory_service.replies import ChatTurn, Delta, PlainReply, Usage
 from state_engine.engine import Engine
 from state_engine.errors import InvalidInput
 from state_engine.model.geometry import check_fits
 from state_engine.tokenizer import TextTokenizer
 
-type PlainChat = Callable[[Sequence[Message], int], Generator[Delta | PlainReply]]
+type PlainChat = Callable[[Sequence[ChatTurn], int], Generator[Delta | PlainReply]]
 
 _SYSTEM = "You are a helpful assistant."
 _MOST_TOKENS = 4096  # they are read in one pass, which every question waits for
@@ -20,7 +20,7 @@ _MOST_CHARACTERS = 16 * _MOST_TOKENS  # more are not worth tokenising
 
 
 def reply_to(
-    engine: Engine, backend: Backend, messages: Sequence[Message], max_tokens: int
+    engine: Engine, backend: Backend, messages: Sequence[ChatTurn], max_tokens: int
 ) -> Generator[Delta | PlainReply]:
     """Yields a `Delta` for each piece of text, then the whole. The last message is the user's."""
     tokenizer = engine.tokenizer
@@ -53,7 +53,7 @@ def _frames(tokenizer: TextTokenizer) -> tuple[list[int], list[int], list[int]]:
     return tokenizer.chat_frames(_SYSTEM, "")
 
 
-def _prompt(tokenizer: TextTokenizer, messages: Sequence[Message]) -> list[int]:
+def _prompt(tokenizer: TextTokenizer, messages: Sequence[ChatTurn]) -> list[int]:
     """No caller's text passes through the chat template, where it could become special tokens."""
     _, to_assistant, to_user = _frames(tokenizer)
     if sum(len(each.text) for each in messages) <= _MOST_CHARACTERS:

@@ -34,6 +34,7 @@ from state_engine.engine import Engine
 from state_engine.model.decoding import Token
 
 _NOT_THERE = "The documents do not seem to answer this."
+_EMPTY = "Nothing is stored that matches, so there is nothing to answer from."
 _UNSURE = "The model's answer is too likely to be wrong, so it is withheld."
 _TOO_LONG = (
     "A summary must rest on all {total:,} windows, and this one may read {count}. "
@@ -70,7 +71,7 @@ class Run:
     def window_count(self) -> int:
         """Of the documents that are searched."""
         documents = self.plan.mentions.searched or self.scope.indexes
-        return sum(len(each.spans) for each in documents)
+        return sum(each.window_count for each in documents)
 
 
 class Loaded(NamedTuple):
@@ -133,6 +134,10 @@ class Reply:
         yield Sources(sources=(sources := _sources(dict.fromkeys(nearest, "unread"))))
         yield self._answer(self._record(nearest, refusal, None), sources)
 
+    def without_passages(self) -> Generator[Event]:
+        yield Sources(sources=[])
+        yield self._answer(self._record([], Refusal(cause="not_stated", reason=_EMPTY), None), [])
+
     def _refusal(self, draft: Draft, min_confidence: float) -> Refusal | None:
         signs, text = draft.signs, self._text(draft.tokens)
         is_empty = not text and self._has_ended(draft)
@@ -186,9 +191,8 @@ class Reply:
 
     def _answer(self, record: AnswerRecord, sources: list[Source], **written: Any) -> Answer:
         scope, read = self._run.scope, sum(each.state != "unread" for each in sources)
-        coverage = Coverage(
-            windows=self._run.window_count, examined=read, share=read / self._run.window_count
-        )
+        total = self._run.window_count
+        coverage = Coverage(windows=total, examined=read, share=read / total if total else 1)
         return Answer(
             id=record.id,
             kind=self._plan.kind,

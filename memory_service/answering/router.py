@@ -28,6 +28,7 @@ def score_of(hit: Hit) -> float:
 
 def window_of(hit: Hit) -> Window:
     start, end = hit.span
+    last = hit.index.message_at(end - 1)
     return Window(
         document=hit.document,
         window=hit.window,
@@ -35,6 +36,7 @@ def window_of(hit: Hit) -> Window:
         end=end,
         text=hit.index.text[start:end],
         context=hit.context,
+        at=last.at if last else None,
         score=score_of(hit),
         scores=dict(hit.scores),
     )
@@ -55,6 +57,8 @@ class Router:
         self._scheduler.run(self._retriever.prepare)
 
     def search(self, query: str, documents: Sequence[DocumentIndex], count: int) -> Ranking:
+        if not documents:
+            return Ranking([], self._retriever.reranker_for(query, []))
         mentioned = mentions(query, documents)
         ranking = self._scheduler.run(lambda: self._rank(query, documents, count, mentioned, None))
         return ranking._replace(hits=ranking.hits[:count])
@@ -104,7 +108,9 @@ class Router:
         """A document that is mentioned has some places, however many others are like it."""
         hits = self._retriever.shortlist(query, documents, max(SHORTLIST, count))
         for document in mentioned.named[:_MOST_WITH_PLACES]:
-            if sum(hit.document == document.id for hit in hits) < min(_PLACES, len(document.spans)):
+            if sum(hit.document == document.id for hit in hits) < min(
+                _PLACES, document.window_count
+            ):
                 hits += self._retriever.shortlist(query, [document], _PLACES)
         return list(dict.fromkeys(hits))
 

@@ -101,7 +101,7 @@ class Subjects:
     def _replayed(self, record: AnswerRecord, *, is_an_item: bool = False) -> Subject:
         engine, texts = self._engine, record.passages
         asked = record.question_tokens
-        read = list(map(self._catalog.record, {window.document for window in record.windows}))
+        read = list(map(self._catalog.record, record.stored_documents))
         prefix = self._states.prefix_of(record.prefix_tokens)
         if record.read_mode == "state":
             states = [self._states.get(text)[0] for text in texts]
@@ -128,6 +128,8 @@ class Subjects:
                 "and go with their documents. Ask the question again."
             )
         record = AnswerRecord.model_validate_json(stored)
+        if record.refusal and not record.windows:
+            raise InvalidInput(f"The model read nothing for that reply. {record.refusal.reason}")
         if record.state_kind != self._engine.state_kind:
             raise WrongModel(
                 f"That answer was read by {record.model} ({record.fingerprint}, {record.engine}) "

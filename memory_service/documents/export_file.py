@@ -26,8 +26,8 @@ def save_export(path: Path, write: Callable[[IO[bytes]], list[str]], overwrite: 
                 damaged = ", ".join(write(file))
                 file.flush()
                 os.fsync(descriptor)
-            with archive.opened(Path(partial)) as (entries, _):
-                exported = [entry.id for entry in entries]
+            with archive.opened(Path(partial)) as export:
+                exported = [entry.id for entry in export.entries]
             if damaged and os.path.lexists(path):
                 raise CorruptData(
                     f"'{path}' is left as it was, since it may hold what is damaged in these "

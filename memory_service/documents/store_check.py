@@ -4,8 +4,16 @@ from collections.abc import Callable
 
 from indexer.errors import CorruptData, NotFound
 from indexer.progress import Progress
-from indexer.storage.catalog import INDEX, WINDOW_KEYS, Catalog, DocumentRecord, all_records
+from indexer.storage.catalog import (
+    INDEX,
+    WINDOW_KEYS,
+    Catalog,
+    DocumentRecord,
+    all_records,
+    of_segment,
+)
 from indexer.storage.cleanup import remove_orphans
+from indexer.storage.message_log import read_segments
 from indexer.storage.stores.base import DocumentStore, StateStore
 from memory_service.replies import StoreCheck
 from state_engine.errors import CorruptState
@@ -50,14 +58,14 @@ def check_store(
 
 
 def _has_a_damaged_index(catalog: Catalog, record: DocumentRecord) -> bool:
-    """Raises where a version or the record is damaged, since nothing can rebuild those."""
+    """Raises where a version, a message or the record is damaged: nothing can rebuild those."""
     if not record.digest:
         raise CorruptData(record.error)
     for number in {record.version, *catalog.version_numbers(record.id)}:
         catalog.text(record.id, catalog.version(record.id, number).digest)
-    try:
-        for field in (INDEX, WINDOW_KEYS) if record.status == "ready" else ():
-            catalog.read(record.id, field)
-    except CorruptData, NotFound:
-        return True
-    return False
+    segments = range(record.appended.segments)
+    read_segments(catalog, record.id, segments)
+    fields = [INDEX, WINDOW_KEYS]
+    fields += [of_segment(field, number) for field in fields for number in segments]
+    has_an_index = record.status == "ready" and record.embedder is not None
+    return has_an_index and None in catalog.read_many(record.id, fields)

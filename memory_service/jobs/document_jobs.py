@@ -45,16 +45,23 @@ class Jobs:
     """What is due is read from the store, so work that any process left undone is found."""
 
     def __init__(
-        self, document_store: DocumentStore, state_store: StateStore, index: Work, warm: Work
+        self,
+        document_store: DocumentStore,
+        state_store: StateStore,
+        index: Work,
+        warm: Work,
+        remove_expired: Callable[[], None],
     ) -> None:
         self._document_store, self._state_store = document_store, state_store
-        self._do_index, self._do_warm = index, warm
-        self._warmed: set[tuple[str, object]] = set()  # and those that are being warmed
+        self._do_index, self._do_warm, self._remove_expired = index, warm, remove_expired
+        # The editions that are warm or being warmed, each with its count of appends at that time.
+        self._warmed: dict[tuple[str, object], int] = {}
         self._may_have_orphans = True  # left by a removal that was killed or failed half-way
         self.stopping = threading.Event()
 
     def due(self, kind: Kind) -> list[Job]:
         """Reads every record."""
+        self._remove_expired()
         stored = all_records(self._document_store)
         records = [(f"{tenant}:{record.id}", record) for tenant, record in stored]
         if kind == "warm":
@@ -92,13 +99,14 @@ class Jobs:
         if kind == "index" and record.needs_indexing:
             return Job(name, self._length(name, record.latest_version))
         if kind == "warm" and record.status == "ready":
-            is_due = _edition(name, record) not in self._warmed
-            return Job(name, record.tokens * _CHARACTERS_A_TOKEN) if is_due else None
+            tokens = record.tokens + record.appended.tokens
+            is_due = tokens and self._warmed.get(_edition(name, record)) != record.appended.changes
+            return Job(name, tokens * _CHARACTERS_A_TOKEN) if is_due else None
         return None
 
     def _notice_removals(self, records: list[tuple[str, DocumentRecord]]) -> None:
         ready = {_edition(name, record) for name, record in records if record.status == "ready"}
-        if not self._warmed <= ready:  # a removal has made room
+        if not self._warmed.keys() <= ready:  # a removal has made room
             self._warmed.clear()
             self._may_have_orphans = True
         if self._may_have_orphans:
@@ -134,12 +142,12 @@ class Jobs:
             if 0 < done < total and time.monotonic() > until:
                 raise _GaveWay  # the state that it built is stored
 
-        self._warmed.add(edition)
+        self._warmed[edition] = record.appended.changes
         try:
             self._do_warm(catalog.tenant, document, check)
         except Exception as error:
             if isinstance(error, _GaveWay) or _may_pass(error):
-                self._warmed.discard(edition)
+                self._warmed.pop(edition, None)
             raise
         finally:
             if edition not in self._warmed:  # an edit may have dropped windows that this built
@@ -155,7 +163,7 @@ class Jobs:
 
 
 def _edition(name: str, record: DocumentRecord) -> tuple[str, object]:
-    return name, (record.created, record.digest)
+    return name, (record.created, record.digest, record.purges)
 
 
 def _may_pass(error: Exception) -> bool:

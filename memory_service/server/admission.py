@@ -27,7 +27,8 @@ _MOST_BODY_BYTES = 4 << 20  # of any request but an upload
 _FORM_BYTES = 1 << 16
 _ROOM_FOR_UPLOADS, _ROOM_FOR_BODIES, _ROOM_FOR_REPLIES = 2 << 30, 256 << 20, 512 << 20
 _UPLOAD = re.compile("^/v1/documents(?:/[^/]*+)?")
-_WARM = re.compile("^/v1/documents/[^/]*+/warm")
+_WARM = re.compile("(?s)^/v1/documents/.*/warm")
+_APPEND = re.compile("^/v1/documents/[^/]*+/messages")
 
 
 class Queue:
@@ -83,6 +84,7 @@ class Queues:
         self.by_name = {
             "questions": Queue(questions_at_once, questions_at_once, most_waiting, others),
             "uploads": Queue(3, 2, most_waiting, uploads),  # a file can take minutes to read
+            "appends": Queue(8, 4, most_waiting, others),  # they need not wait for answers
             "warming": Queue(8, 1, 0, others),  # it can take hours
             "exports": Queue(2, 1, 0, others),
         }
@@ -91,8 +93,10 @@ class Queues:
         method, path = scope["method"], scope["path"]
         if (method, path) == ("GET", "/v1/export"):
             return self.by_name["exports"]
-        if method not in ("POST", "PUT"):
+        if method not in ("POST", "PUT", "PATCH"):
             return None
+        if method == "PATCH" or _APPEND.fullmatch(path):
+            return self.by_name["appends"]
         if _WARM.fullmatch(path):
             return self.by_name["warming"]
         return self.by_name["uploads" if _UPLOAD.fullmatch(path) else "questions"]

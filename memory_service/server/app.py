@@ -18,7 +18,7 @@ from memory_service.server.admission import Admission, Queues
 from memory_service.server.keys import Keys
 from memory_service.server.monitoring import Metrics, RequestLog
 from memory_service.server.problems import PROBLEM_RESPONSES, handle_errors
-from memory_service.server.routes import diagnostics, documents, openai, page, questions
+from memory_service.server.routes import diagnostics, documents, messages, openai, page, questions
 from memory_service.settings import DEFAULT_MAX_QUEUE
 from state_engine.scheduler import ANSWERS_AT_ONCE
 
@@ -60,7 +60,7 @@ def create_app(
     app.add_middleware(AccessControl, keys=keys or Keys(tenant), tenant=tenant)
     app.add_middleware(RequestLog, metrics=metrics)
     handle_errors(app)
-    for module in (documents, questions, diagnostics, openai, page):
+    for module in (messages, documents, questions, diagnostics, openai, page):
         app.include_router(module.router)
 
     @app.get("/healthz")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
+from indexer.storage.catalog import UNSTORED
 from memory_service.diagnostics.replies import Audit
 from memory_service.web import STATIC, content_hash, import_map
 
@@ -65,7 +66,7 @@ def _gather(memory: Memory | Client, arguments: dict[str, Any]) -> dict[str, Any
     documents = {token.document for token in audit.source_tokens if token.document}
     return {
         "audit": audit,
-        "names": {each: memory.document(each).name for each in documents},
+        "names": {each: memory.document(each).name for each in documents - {UNSTORED}},
         "rival": arguments.get("rival"),
         "chosen": chosen,
         "heads": heads,

@@ -1,12 +1,12 @@
 """What a store must do. Stores hold opaque bytes, and may be shared between processes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from indexer.errors import NotFound, StoreError
 
-FORMAT_VERSION = 2
-RECORD, LABEL = "record", "label"
+FORMAT_VERSION = 3
+RECORD, LABEL, TAG = "record", "label", "tag:"
 # Neither a URL nor its parser's message is shown: they may hold a password.
 BAD_LOCATION = (
     "A store is a folder or a URL such as redis://user:password@host:6379/0, "
@@ -17,16 +17,24 @@ BAD_LOCATION = (
 class DocumentStore(Protocol):
     """Durable. A document is a set of named fields; its RECORD field is small and always there.
 
-    It can be found by its LABEL field, which no two documents share.
+    It can be found by its LABEL field, which no two documents share, and by the names of its
+    fields that start with TAG.
     """
 
-    def records(self) -> dict[str, bytes]: ...
+    def records(self, documents: Collection[str] | None = None) -> dict[str, bytes]:
+        """Of those that exist, or of all."""
 
     def read(self, document: str, field: str) -> bytes | None: ...
+
+    def read_many(self, document: str, fields: Sequence[str]) -> list[bytes | None]:
+        """As they were at one moment. RECORD cannot be among them."""
 
     def fields(self, document: str) -> list[str]: ...
 
     def labelled(self, label: bytes) -> str | None: ...
+
+    def tagged(self, first: str, last: str) -> set[str]:
+        """The documents that have a tag from `first` to `last`."""
 
     def write(
         self, document: str, fields: Mapping[str, bytes | None], expected: bytes | None
@@ -39,8 +47,8 @@ class DocumentStore(Protocol):
     def check_durable(self) -> None:
         """Raises if the store might lose a text that it has acknowledged."""
 
-    def delete(self, document: str) -> None:
-        """Takes with it the answers that read the document."""
+    def delete(self, document: str, expected: bytes | None = None) -> bool:
+        """Takes with it the answers that read it. Does nothing if RECORD is not as `expected`."""
 
     def delete_answers(self, document: str) -> None: ...
 

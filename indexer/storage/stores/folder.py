@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ _SHARE_OF_FREE_DISK = 0.25
 _DAMAGED = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 _OLDEST_SQLITE = (3, 38)  # has json_each in every build, and an upsert with no target since 3.35
 _LEDGER_FORMAT = 1
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class _Database:
@@ -107,19 +108,29 @@ class FolderDocuments:
                     raise no_store_at(str(folder)) from None
         self._database = _Database(path, self._SCHEMA, FORMAT_VERSION)
 
-    def records(self) -> dict[str, bytes]:
-        return dict(
-            self._database.rows("SELECT document, value FROM fields WHERE field = ?", RECORD)
-        )
+    def records(self, documents: Collection[str] | None = None) -> dict[str, bytes]:
+        query = "SELECT document, value FROM fields WHERE field = ?"
+        if documents is None:
+            return dict(self._database.rows(query, RECORD))
+        query += f" AND document {_IN_LIST}"
+        return dict(self._database.rows(query, RECORD, json.dumps(list(documents))))
 
     def read(self, document: str, field: str) -> bytes | None:
         return next(iter(self._database.column(self._READ, document, field)), None)
+
+    def read_many(self, document: str, fields: Sequence[str]) -> list[bytes | None]:
+        query = f"SELECT field, value FROM fields WHERE document = ? AND field {_IN_LIST}"
+        return list(map(dict(self._database.rows(query, document, json.dumps(fields))).get, fields))
 
     def fields(self, document: str) -> list[str]:
         return self._database.column("SELECT field FROM fields WHERE document = ?", document)
 
     def labelled(self, label: bytes) -> str | None:
         return next(iter(self._database.column(self._LABELLED, label)), None)
+
+    def tagged(self, first: str, last: str) -> set[str]:
+        query = "SELECT document FROM fields WHERE field BETWEEN ? AND ?"
+        return set(self._database.column(query, first, last))
 
     def write(
         self, document: str, fields: Mapping[str, bytes | None], expected: bytes | None
@@ -138,10 +149,13 @@ class FolderDocuments:
     def check_durable(self) -> None:
         """Every write reaches the disk before it returns."""
 
-    def delete(self, document: str) -> None:
+    def delete(self, document: str, expected: bytes | None = None) -> bool:
         with self._database.writing() as sql:
+            if expected and sql.execute(self._READ, (document, RECORD)).fetchone() != (expected,):
+                return False
             sql.execute("DELETE FROM fields WHERE document = ?", (document,))
             sql.execute(self._DELETE_ANSWERS, (document,))
+            return True
 
     def delete_answers(self, document: str) -> None:
         with self._database.writing() as sql:
@@ -204,7 +218,7 @@ class FolderStates:
             self._folder.mkdir(mode=0o700, exist_ok=True)
 
     def present(self, keys: Collection[str]) -> set[str]:
-        query = "SELECT key FROM states WHERE key IN (SELECT value FROM json_each(?))"
+        query = f"SELECT key FROM states WHERE key {_IN_LIST}"
         return set(self._ledger.column(query, json.dumps(list(keys))))
 
     def get(self, key: str, *, use: bool = True) -> bytes | None:

@@ -1,7 +1,7 @@
 """The Redis store. Keys that change together share a hash tag, and change in one script."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -11,6 +11,7 @@ from indexer.storage.stores.base import (
     FORMAT_VERSION,
     LABEL,
     RECORD,
+    TAG,
     Usage,
     check_format,
     no_store_at,
@@ -23,16 +24,32 @@ _MOST_SECONDS_UNLOGGED = 5
 
 _DOCUMENTS = "memory-service:{documents}"
 _RECORDS, _LABELS, _FORMAT = (f"{_DOCUMENTS}:{part}" for part in ("records", "labels", "format"))
-# The keys are the records, the labels, the document's fields and its answers. ARGV[1] names it.
-_WRITE = """
+_TAGS = (
+    f"{_DOCUMENTS}:tags"  # sorted by its members, each of which is a tag, a space and a document
+)
+# The keys are the records, the labels, the document's fields, its answers and the tags. ARGV[1]
+# names it.
+_TAGGING = f"""
+    local function is_tag(field) return string.sub(field, 1, {len(TAG)}) == '{TAG}' end
+    local function untag(field)
+        if is_tag(field) then redis.call('ZREM', KEYS[5], field .. ' ' .. ARGV[1]) end
+    end
+"""
+_WRITE = f"""{_TAGGING}
     local document, expected, record, new, written = unpack(ARGV, 1, 5)
     if (redis.call('HGET', KEYS[1], document) or '') ~= expected then return 0 end
     local holder = redis.call('HGET', KEYS[2], new) or document
     if holder ~= document and redis.call('HEXISTS', KEYS[1], holder) == 1 then return 0 end
     local label = redis.call('HGET', KEYS[3], 'label')
     local last = 5 + 2 * written
-    for i = 6, last, 2 do redis.call('HSET', KEYS[3], ARGV[i], ARGV[i + 1]) end
-    for i = last + 1, #ARGV do redis.call('HDEL', KEYS[3], ARGV[i]) end
+    for i = 6, last, 2 do
+        redis.call('HSET', KEYS[3], ARGV[i], ARGV[i + 1])
+        if is_tag(ARGV[i]) then redis.call('ZADD', KEYS[5], 0, ARGV[i] .. ' ' .. document) end
+    end
+    for i = last + 1, #ARGV do
+        redis.call('HDEL', KEYS[3], ARGV[i])
+        untag(ARGV[i])
+    end
     if record ~= '' then redis.call('HSET', KEYS[1], document, record) end
     if label and label ~= redis.call('HGET', KEYS[3], 'label') then
         redis.call('HDEL', KEYS[2], label)
@@ -44,10 +61,14 @@ _DELETE_ANSWERS = """
     for _, answer in ipairs(redis.call('ZRANGE', KEYS[4], 0, -1)) do redis.call('DEL', answer) end
     redis.call('DEL', KEYS[4])
 """
-_DELETE = f"""{_DELETE_ANSWERS}
+_DELETE = f"""{_TAGGING}
+    if ARGV[2] ~= '' and ARGV[2] ~= redis.call('HGET', KEYS[1], ARGV[1]) then return 0 end
+    {_DELETE_ANSWERS}
+    for _, field in ipairs(redis.call('HKEYS', KEYS[3])) do untag(field) end
     redis.call('HDEL', KEYS[2], redis.call('HGET', KEYS[3], 'label') or '')
     redis.call('DEL', KEYS[3])
     redis.call('HDEL', KEYS[1], ARGV[1])
+    return 1
 """
 _PUT_ANSWER = """
     for i = 4, #ARGV do if redis.call('HEXISTS', KEYS[1], ARGV[i]) == 0 then return end end
@@ -79,13 +100,19 @@ class RedisDocuments:
         if found < FORMAT_VERSION:  # before any migration, to keep earlier releases out
             self._server("SET", _FORMAT, FORMAT_VERSION)
 
-    def records(self) -> dict[str, bytes]:
-        return {name.decode(): value for name, value in self._server("HGETALL", _RECORDS).items()}
+    def records(self, documents: Collection[str] | None = None) -> dict[str, bytes]:
+        if documents is None:
+            return {name.decode(): v for name, v in self._server("HGETALL", _RECORDS).items()}
+        values = self._server("HMGET", _RECORDS, *documents) if documents else []
+        return {name: value for name, value in zip(documents, values, strict=True) if value}
 
     def read(self, document: str, field: str) -> bytes | None:
         place = (_RECORDS, document) if field == RECORD else (self._fields(document), field)
         value: bytes | None = self._server("HGET", *place)
         return value
+
+    def read_many(self, document: str, fields: Sequence[str]) -> list[bytes | None]:
+        return list(self._server("HMGET", self._fields(document), *fields)) if fields else []
 
     def fields(self, document: str) -> list[str]:
         return [field.decode() for field in self._server("HKEYS", self._fields(document))]
@@ -96,6 +123,10 @@ class RedisDocuments:
         return (
             document.decode() if document and self._server("HEXISTS", _RECORDS, document) else None
         )
+
+    def tagged(self, first: str, last: str) -> set[str]:
+        members = self._server("ZRANGEBYLEX", _TAGS, f"[{first} ", f"({last}!")
+        return {each.decode().partition(" ")[2] for each in members}
 
     def write(
         self, document: str, fields: Mapping[str, bytes | None], expected: bytes | None
@@ -119,8 +150,8 @@ class RedisDocuments:
                 "keeps its data in another way, say so with --durable-store."
             )
 
-    def delete(self, document: str) -> None:
-        self._run(_DELETE, document)
+    def delete(self, document: str, expected: bytes | None = None) -> bool:
+        return bool(self._run(_DELETE, document, expected or b""))
 
     def delete_answers(self, document: str) -> None:
         self._run(_DELETE_ANSWERS, document)
@@ -153,7 +184,7 @@ class RedisDocuments:
             )
 
     def _run(self, script: str, document: str, *arguments: object) -> object:
-        keys = (_RECORDS, _LABELS, self._fields(document), self._answers_of(document))
+        keys = (_RECORDS, _LABELS, self._fields(document), self._answers_of(document), _TAGS)
         result = self._server.run(script, keys, document, *arguments)
         self._wait_until_logged()
         return result

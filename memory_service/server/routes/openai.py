@@ -11,9 +11,11 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, Field
 
 from indexer.errors import NotFound
-from memory_service.arguments import Id, Text
+from indexer.storage.metadata import Where
+from indexer.text.transcript import LONGEST_MESSAGE, Message
+from memory_service.arguments import MOST_MESSAGES, Id, Text
 from memory_service.memory import Memory
-from memory_service.replies import Answer, Delta, Event, Message, PlainReply, Turn
+from memory_service.replies import Answer, ChatTurn, Delta, Event, PlainReply, Turn
 from memory_service.server.access import OwnMemory
 from memory_service.server.problems import Problem
 from memory_service.server.routes.streaming import awaited, streamed
@@ -60,6 +62,7 @@ class ChatRequest(BaseModel):
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     n: Literal[1] | None = 1
+    user: Id | None = Field(None, description="Search only documents with this `user` in metadata.")
 
 
 def _models(memory: Memory) -> list[dict[str, Any]]:
@@ -78,15 +81,15 @@ def _models(memory: Memory) -> list[dict[str, Any]]:
     ]
 
 
-def _documents(memory: Memory, model: str) -> list[str] | None:
+def _documents(memory: Memory, model: str, where: Where | None) -> list[str] | None:
     if model == ALL:
         return None
-    if found := [each.id for each in memory.records() if model in (each.id, each.name)]:
+    if found := [each.id for each in memory.records(where) if model in (each.id, each.name)]:
         return found
     raise NotFound(f"No document is called '{model}'. Use '{ALL}', or list /v1/models.")
 
 
-def _conversation(messages: list[ChatMessage]) -> list[Message]:
+def _conversation(messages: list[ChatMessage]) -> list[ChatTurn]:
     """The turns that have text, up to the question. What tools did about it is left out."""
     roles = [each.role for each in messages if each.role not in ("system", "developer")]
     if "user" not in roles or roles[-1] == "assistant":
@@ -96,7 +99,7 @@ def _conversation(messages: list[ChatMessage]) -> list[Message]:
         spoken.pop()
     if not spoken[-1].text.strip():
         raise InvalidInput("The question's text is empty. Images, audio and files are not read.")
-    return [Message(each.role == "assistant", each.text) for each in spoken if each.text.strip()]
+    return [ChatTurn(each.role == "assistant", each.text) for each in spoken if each.text.strip()]
 
 
 def _ask(memory: Memory, body: ChatRequest) -> Generator[Event | PlainReply]:
@@ -105,7 +108,7 @@ def _ask(memory: Memory, body: ChatRequest) -> Generator[Event | PlainReply]:
     most = min(body.max_completion_tokens or body.max_tokens or DEFAULT_MAX_TOKENS, 2048)
     told = "\n".join(each.text for each in body.messages if each.role in ("system", "developer"))
     if body.model == NO_SEARCH:
-        opening = [Message(False, told)] if told else []
+        opening = [ChatTurn(False, told)] if told else []
         return memory.chat_stream([*opening, *earlier, last], most)
     turns: list[Turn] = []
     for message in earlier:
@@ -113,8 +116,26 @@ def _ask(memory: Memory, body: ChatRequest) -> Generator[Event | PlainReply]:
             turns.append(Turn(question=message.text[:4000]))
         elif turns:
             turns[-1] = Turn(question=turns[-1].question, answer=message.text[:4000])
-    documents, history = _documents(memory, body.model), tuple(turns[-_MOST_TURNS:])
-    return memory.ask_stream(last.text, documents, most, history=history, instructions=told)
+    where: Where | None = None if body.user is None else {"user": body.user}
+    return memory.ask_stream(
+        last.text,
+        _documents(memory, body.model, where),
+        most,
+        where=where,
+        history=tuple(turns[-_MOST_TURNS:]),
+        messages=_as_messages(earlier),
+        instructions=told,
+    )
+
+
+def _as_messages(turns: list[ChatTurn]) -> tuple[Message, ...]:
+    messages = (
+        Message(speaker="assistant" if turn.is_reply else "user", text=part)
+        for turn in turns
+        for start in range(0, len(turn.text), LONGEST_MESSAGE)
+        if (part := turn.text[start : start + LONGEST_MESSAGE]).strip()
+    )
+    return tuple(messages)[-MOST_MESSAGES:]
 
 
 def _usage(reply: Answer | PlainReply) -> dict[str, int]:

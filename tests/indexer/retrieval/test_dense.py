@@ -12,7 +12,7 @@ def test_the_approximate_index_follows_the_scope(monkeypatch):
     layout = Layout("a", np.array([[0, 1]] * 4000), [""] * 4000, [None] * 4000, ["en"])
     postings = Postings.build(layout.passages())
     documents = [
-        DocumentIndex.unpack(str(number), "a", StoredIndex(layout, each, postings).to_bytes())
+        DocumentIndex.unpack(str(number), None, "a", StoredIndex(layout, each, postings).to_bytes())
         for number, each in enumerate(vectors)
     ]
     search = dense.DenseSearch()

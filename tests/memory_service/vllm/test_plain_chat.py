@@ -3,7 +3,7 @@
 import pytest
 
 from memory_service import Memory
-from memory_service.replies import Message
+from memory_service.replies import ChatTurn
 from tests.models import SMALL
 from tests.servers import Vllm
 
@@ -17,6 +17,6 @@ def test_vllm_gives_the_plain_reply_that_this_process_gives(redis_server):
         replies = []
         for url in (vllm.url, None):
             with Memory(**settings, vllm_url=url) as memory:
-                replies.append(list(memory.chat_stream([Message(False, "A title?")], 8))[-1])
+                replies.append(list(memory.chat_stream([ChatTurn(False, "A title?")], 8))[-1])
     assert replies[0] == replies[1]
     assert replies[0].text
