@@ -161,7 +161,7 @@ def _without_messages(catalog: Catalog, record: DocumentRecord, text: str) -> st
     if start < 0 or not transcript.startswith(text[start:].rstrip()):
         return text
     current = catalog.text(record.id, record.digest)
-    return current if text[:start] == current + gap_after(current) else text[:start]
+    return current if text[:start] == current + gap_after(current) else text[:start].rstrip()
 
 
 def _created(

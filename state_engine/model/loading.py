@@ -1,5 +1,6 @@
 """Loads a transformers decoder and swaps in the packed linear layers."""
 
+import threading
 from typing import Any
 
 from safetensors import SafetensorError
@@ -16,6 +17,9 @@ from state_engine.int8.linear import (
     packs_weights,
 )
 from state_engine.int8.packing import pack_blocks
+
+# transformers patches its classes while it loads, and two loads at once leave them patched.
+_loading = threading.Lock()
 
 
 def check_supported(checkpoint: Checkpoint) -> None:
@@ -35,12 +39,13 @@ def check_supported(checkpoint: Checkpoint) -> None:
 
 def from_pretrained(loader: Any, checkpoint: Checkpoint, **options: Any) -> Any:
     folder = checkpoint.weight_files[0].parent
-    # Mapping a file is over at once, so a bar for it would only be noise.
-    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
-    try:
-        return loader.from_pretrained(folder, trust_remote_code=False, **options)
-    finally:
-        logging.set_tqdm_hook(hook)
+    with _loading:
+        # Mapping a file is over at once, so a bar for it would only be noise.
+        hook = logging.set_tqdm_hook(lambda bar, args, more: bar(*args, **more | {"disable": True}))
+        try:
+            return loader.from_pretrained(folder, trust_remote_code=False, **options)
+        finally:
+            logging.set_tqdm_hook(hook)
 
 
 def load_decoder(checkpoint: Checkpoint, hardware: Hardware) -> tuple[Any, Any]:
