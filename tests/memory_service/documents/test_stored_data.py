@@ -70,6 +70,21 @@ def test_every_earlier_store_opens_whole(open_tiny, store, written, monkeypatch)
             assert history(own, document) == [*before, "Changed."]
 
 
+def test_a_stored_conversation_opens_and_goes_on(open_tiny, store):
+    put_in_place(written := RELEASED.with_name("3"), store)
+    memory, expected = open_tiny(store), json.loads((written / "conversation.json").read_text())
+    memory.of("new").import_(written / "conversation.zip")
+    for own in (memory.of("chats"), memory.of("new")):
+        (chat,) = own.documents(where={"user": "ana", "year": 2024})
+        assert (chat.expires.year, own.text(chat.id)) == (2999, expected["text"])
+        (window,) = own.search("What do I drive?", until="2024-06-01").windows
+        assert window.text == expected["window"]
+        assert own.append(chat.id, expected["messages"]).messages == len(expected["messages"])
+        assert (
+            own.append(chat.id, [{"speaker": "Ana", "text": "More."}]).messages == chat.messages + 1
+        )
+
+
 def migrate_until_killed(store, writes):
     documents = open_documents(store)
     write, done = documents.write, iter(range(writes))

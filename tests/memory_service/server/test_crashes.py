@@ -5,10 +5,11 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from memory_service import Memory, ServerError
+from memory_service import Memory, Message, ServerError
 from tests.memory_service.conftest import chapters, is_settled, is_warm
 from tests.servers import wait_until
 
@@ -69,3 +70,40 @@ def test_each_document_is_whole_or_absent_and_indexing_resumes(serve, store, mod
     assert all(each.startswith("State ") for each in report.repaired)  # half-written, so a miss
     assert {was_acknowledged for _, was_acknowledged in met} == {True, False}
     print(sorted(met.items()))
+
+
+def test_no_acknowledged_message_is_lost_or_doubled(serve, store, model_named):
+    service, chance = serve(store), random.Random(1)
+    client, sent, in_doubt = service.client, ([], []), Counter()
+    chat = client.start_conversation().id
+
+    def send(writer):
+        own = f"{writer}.{len(sent[writer])}"
+        client.append(chat, [Message(speaker="Ana", text=f"Note {own}. " * 20, id=own)])
+        sent[writer].append(own)
+
+    def keep_sending(writer):
+        for _ in range(1000):
+            send(writer)
+
+    for _ in range(POINTS):
+        send(0)  # the embedder has loaded, so the kill falls among writes
+        with ThreadPoolExecutor(2) as pool:
+            ends = [pool.submit(acknowledged, partial(keep_sending, each)) for each in (0, 1)]
+            time.sleep(chance.uniform(0, 0.4))
+            service.kill()
+        assert not any(each.result() for each in ends)
+        service.start()
+        stored = [each.id for each in client.messages(chat)]
+        for writer, own in enumerate(sent):
+            found = [each for each in stored if each.startswith(f"{writer}.")]
+            assert found in (own, [*own, f"{writer}.{len(own)}"])  # the next send repeats that one
+            in_doubt[len(found) > len(own)] += 1
+
+    send(0), send(1)
+    assert sorted(each.id for each in client.messages(chat)) == sorted(sent[0] + sent[1])
+    assert client.windows(chat).ends[-1] == len(client.text(chat).rstrip())
+    service.kill()
+    with Memory(store=store, model=model_named("gemma3")) as memory:
+        assert memory.check().damaged == []
+    print(f"{len(sent[0] + sent[1])} messages; stored without a reply: {in_doubt[True]}")
