@@ -24,6 +24,7 @@ from tests.servers import ROOT, RedisServer, Vllm
 _VLLM_VARIABLES = Vllm.variables(cache_gigabytes=2)  # now, before the product sets its own
 _PAGE_TOKENS = 500
 _MEM0_TOKENS = 10_240  # its instructions alone take 7,700 to 8,500
+_ABOUT_APOLLO = "When was the fuel cell purged?"
 _FACTS = {
     "I drive a green Skoda.": "What car does Ana drive?",
     "My sister Ines lives in Porto.": "Where does Ana's sister live?",
@@ -43,13 +44,18 @@ def _ratio(these: list[float], those: list[float]) -> str:
     return f"{median(these) / median(those):,.2f}×"
 
 
+def _compare(store: str, call: str, small: list[float], large: list[float]) -> None:
+    """The first round only warms things up."""
+    small, large = small[1:], large[1:]
+    row(store, call, milliseconds(small), milliseconds(large), _ratio(large, small))
+
+
 @contextmanager
-def _stores(options: Namespace, *names: str) -> Iterator[dict[str, list[str]]]:
-    """For each kind of store, one location for each name."""
+def _empty_stores(count: int) -> Iterator[dict[str, list[str]]]:
     with tempfile.TemporaryDirectory() as empty, RedisServer(Path(empty)) as redis:
         yield {
-            "Folder": [f"{options.store or empty}/{name}" for name in names],
-            "Redis": [f"{redis.url}/{number}" for number in range(len(names))],
+            "Folder": [f"{empty}/{number}" for number in range(count)],
+            "Redis": [f"{redis.url}/{number}" for number in range(count)],
         }
 
 
@@ -80,9 +86,9 @@ def _grown(memory: Memory, tokens: int, messages: Iterator[Message]) -> str:
 def length(options: Namespace) -> None:
     """Each round appends to a new copy of the page, so that it stays a page."""
     with (
-        _stores(options, "grown") as kept,
-        Memory(store=kept["Folder"][0], model=options.model) as source,
-        _stores(Namespace(store=None), "timed") as stores,
+        tempfile.TemporaryDirectory() as empty,
+        Memory(store=options.store or empty, model=options.model) as source,
+        _empty_stores(1) as stores,
     ):
         sizes = _PAGE_TOKENS, options.tokens
         page, long = (_grown(source, each, _apollo(options.data)) for each in sizes)
@@ -92,20 +98,18 @@ def length(options: Namespace) -> None:
         for name, (store,) in stores.items():
             with Memory(store=store, model=options.model) as memory:
                 _copy(source.own.catalog, long, memory.own.catalog)
-                times = {"Append": ([], []), "The next search": ([], [])}
+                times = {each: ([], []) for each in ("Append", "The next search", "A later search")}
                 for message in islice(_apollo(options.data), 2000, 2000 + options.rounds + 1):
                     copy = secrets.token_hex(8)
                     _copy(source.own.catalog, page, memory.own.catalog, id=copy)
                     for side, document in enumerate((copy, long)):
-                        search = partial(
-                            memory.search, "When was the fuel cell purged?", [document]
-                        )
-                        search()
                         append = partial(memory.append, document, [message])
-                        times["Append"][side].append(_seconds(append))
-                        times["The next search"][side].append(_seconds(search))
-                for call, ((_, *few), (_, *many)) in times.items():
-                    row(name, call, milliseconds(few), milliseconds(many), _ratio(many, few))
+                        search = partial(memory.search, _ABOUT_APOLLO, [document])
+                        search()
+                        for own, call in zip(times.values(), (append, search, search), strict=True):
+                            own[side].append(_seconds(call))
+                for call, both in times.items():
+                    _compare(name, call, *both)
 
 
 def _anas_chat(memory: Memory, data: Path) -> str:
@@ -116,7 +120,7 @@ def _anas_chat(memory: Memory, data: Path) -> str:
 
 def crowd(options: Namespace) -> None:
     header("Store", "Call (median / p95)", "Alone, ms", f"Among {options.crowd:,}, ms", "Ratio")
-    with _stores(Namespace(store=None), "alone", "among") as stores:
+    with _empty_stores(2) as stores:
         for name, locations in stores.items():
             alone, among = (Memory(store=each, model=options.model) for each in locations)
             with alone, among:
@@ -134,8 +138,7 @@ def crowd(options: Namespace) -> None:
                         for memory, own in zip((alone, among), times, strict=True):
                             ask = partial(getattr(memory, call), question, where={"user": "ana"})
                             own.append(_seconds(ask))
-                    (_, *few), (_, *many) = times
-                    row(name, call, milliseconds(few), milliseconds(many), _ratio(many, few))
+                    _compare(name, call, *times)
 
 
 def _vllm_for_mem0(model: str):

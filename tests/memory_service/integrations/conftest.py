@@ -8,7 +8,7 @@ def _no_tracing():
     langsmith.configure(enabled=False)
 
 
-@pytest.fixture(params=["Memory", "Client"])
+@pytest.fixture(params=["Memory", pytest.param("Client", marks=pytest.mark.slow)])
 def front(request, tmp_path):
     if request.param == "Memory":
         return request.getfixturevalue("open_tiny")()
