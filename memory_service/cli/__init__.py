@@ -11,7 +11,15 @@ from typing import Any
 import click
 
 from indexer.errors import NotFound
-from memory_service.cli import diagnostics, documents, maintenance, questions, serving, versions
+from memory_service.cli import (
+    conversations,
+    diagnostics,
+    documents,
+    maintenance,
+    questions,
+    serving,
+    versions,
+)
 from memory_service.cli.terminal import printable
 from memory_service.errors import Forbidden, WrongModel
 from state_engine.errors import InvalidInput, MemoryServiceError
@@ -45,8 +53,13 @@ class _Commands(click.Group):
         documents.add,
         documents.update,
         documents.list_documents,
+        documents.set_,
         documents.remove,
+        documents.forget,
         documents.warm,
+        conversations.start,
+        conversations.append,
+        conversations.messages,
         versions.versions,
         versions.text,
         versions.restore,

@@ -104,7 +104,7 @@ _command(
     _ANSWER,
     _LAYER,
     option("--context", help="A text that holds the answer."),
-    option("--document", "documents", multiple=True, metavar="FILE_OR_ID"),
+    option("--document", "documents", multiple=True, metavar="FILE_ID_OR_NAME"),
     option("--probability", type=float, help="What each token should reach.  [default: 0.9]"),
 )
 _command(

@@ -1,4 +1,4 @@
-"""The options that commands share. Each is also a MEMORY_SERVICE_* variable."""
+"""The options that commands share. `option` makes one that is also a MEMORY_SERVICE_* variable."""
 
 import functools
 from collections.abc import Callable

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from memory_service.cli.documents import PATH, STANDARD_INPUT, is_id, resolve
+from memory_service.cli.documents import PATH, is_id, resolve
+from memory_service.cli.metadata import with_filters
 from memory_service.cli.options import Service, json_option, option, with_service
-from memory_service.cli.terminal import printable, warn
+from memory_service.cli.terminal import printable, utc, warn
 from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, Kind
 from state_engine.errors import InvalidInput
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from memory_service.replies import Answer, Citation, Event, Window
 
 _MOST_TURNS, _NEAREST = 20, 3
-_targets = click.argument("targets", metavar="[FILE_OR_ID]...", nargs=-1, type=PATH)
+_targets = click.argument("targets", metavar="[FILE_ID_OR_NAME]...", nargs=-1, type=PATH)
 
 
 def _scope(memory: Service, targets: tuple[str, ...], question: str) -> list[str] | None:
@@ -27,10 +28,8 @@ def _scope(memory: Service, targets: tuple[str, ...], question: str) -> list[str
         raise click.UsageError("The question is empty.")
     if os.path.isfile(question) or (not targets and is_id(question)):
         raise click.UsageError(f"Put a question after '{printable(question)}'.")
-    are_there = (os.path.exists(each) or is_id(each) or each == STANDARD_INPUT for each in targets)
-    if len(targets) > 1 and not all(are_there):
-        raise click.UsageError("Some of these are not files or ids. Put the question in quotes.")
-    return resolve(memory, targets) or None
+    advice = " A question of several words goes in quotes." if len(targets) > 1 else ""
+    return resolve(memory, targets, advice) or None
 
 
 def _show_passage(memory: Service, passage: "Window | Citation", *notes: object) -> None:
@@ -41,7 +40,7 @@ def _show_passage(memory: Service, passage: "Window | Citation", *notes: object)
 
 def _show_window(memory: Service, window: "Window", note: str) -> None:
     place = f"window {window.window}, characters {window.start}-{window.end} ({note})"
-    _show_passage(memory, window, place)
+    _show_passage(memory, window, window.at and f"{utc(window.at)} UTC", place)
 
 
 def _show_answer(memory: Service, events: Iterable["Event"]) -> "Answer":
@@ -93,15 +92,21 @@ def _answer_options(command: Any) -> Any:
 @option("--windows", type=int, help="Read this many windows.  [default: as many as it needs]")
 @option("--signals", help="Steer the answer with these, from the signals command.")
 @option("--layer", type=int, help="The layer that the signals enter.")
+@with_filters
 @json_option
 @with_service
 def ask(
-    memory: Service, targets: tuple[str, ...], question: str, as_json: bool, **options: Any
+    memory: Service,
+    targets: tuple[str, ...],
+    question: str,
+    filters: dict[str, Any],
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Answer a question from the given documents, or from all the stored ones."""
     from memory_service.replies import whole
 
-    events = memory.ask_stream(question, _scope(memory, targets, question), **options)
+    events = memory.ask_stream(question, _scope(memory, targets, question), **filters, **options)
     if as_json:
         click.echo(whole(events).model_dump_json())
     else:
@@ -111,8 +116,11 @@ def ask(
 @click.command()
 @_targets
 @_answer_options
+@with_filters
 @with_service
-def chat(memory: Service, targets: tuple[str, ...], **options: Any) -> None:
+def chat(
+    memory: Service, targets: tuple[str, ...], filters: dict[str, Any], **options: Any
+) -> None:
     """Ask one question after another, with the model kept loaded.
 
     /audit explains the last answer, /new forgets the earlier turns, and /quit or Ctrl-D ends.
@@ -137,7 +145,8 @@ def chat(memory: Service, targets: tuple[str, ...], **options: Any) -> None:
             elif line:
                 history = tuple(turns[-_MOST_TURNS:])
                 last = _show_answer(
-                    memory, memory.ask_stream(line, documents, history=history, **options)
+                    memory,
+                    memory.ask_stream(line, documents, history=history, **filters, **options),
                 )
                 _show_notes(last)
                 turns.append(Turn(question=line, answer=last.answer))
@@ -153,13 +162,23 @@ def chat(memory: Service, targets: tuple[str, ...], **options: Any) -> None:
 @_targets
 @click.argument("query")
 @option("--k", "-k", default=4, help="How many windows to show.")
+@with_filters
 @json_option
 @with_service
-def search(memory: Service, targets: tuple[str, ...], query: str, k: int, as_json: bool) -> None:
+def search(
+    memory: Service,
+    targets: tuple[str, ...],
+    query: str,
+    k: int,
+    filters: dict[str, Any],
+    as_json: bool,
+) -> None:
     """Show the windows that a query is routed to."""
-    result = memory.search(query, _scope(memory, targets, query), k)
+    result = memory.search(query, _scope(memory, targets, query), k, **filters)
     if as_json:
         click.echo(result.model_dump_json())
         return
+    if not result.windows:
+        warn("Nothing matches.")
     for window in result.windows:
         _show_window(memory, window, ", ".join(f"{s} {v:.2f}" for s, v in window.scores.items()))

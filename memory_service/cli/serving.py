@@ -85,7 +85,7 @@ def serve(
 @click.command()
 @partial(with_service, create=True)
 def mcp(memory: Service) -> None:
-    """Offer documents, answers and audits to an agent, over standard input and output."""
+    """Give an agent a memory, documents and audits, over standard input and output."""
     from memory_service.mcp_server import create_server
 
     create_server(memory).run()

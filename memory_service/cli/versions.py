@@ -1,37 +1,33 @@
 """versions, text, restore and purge."""
 
-import json
 import sys
 
 import click
 
 from memory_service.cli.documents import show
 from memory_service.cli.options import Service, json_option, with_service
-from memory_service.cli.terminal import printable, progress_bar
+from memory_service.cli.terminal import print_json, print_table, printable, progress_bar, utc
 
 _document = click.argument("document", metavar="ID")
+_named = click.argument("document", metavar="ID_OR_NAME")
 
 
 @click.command()
-@_document
+@_named
 @json_option
 @with_service
 def versions(memory: Service, document: str, as_json: bool) -> None:
     """List a document's versions."""
     listed = memory.versions(document)
     if as_json:
-        click.echo(json.dumps([each.model_dump(mode="json") for each in listed]))
+        print_json(listed)
         return
-    click.echo(f"{'VERSION':>7}  {'CURRENT':7}  {'CREATED (UTC)':19}  {'CHARACTERS':>10}  NAME")
-    for each in listed:
-        click.echo(
-            f"{each.version:7}  {'yes' * each.current:7}  {each.created:%Y-%m-%d %H:%M:%S}  "
-            f"{each.characters:10,}  {' '.join(printable(each.name).split())}"
-        )
+    rows = [(v.version, "yes" * v.current, utc(v.created), v.characters, v.name) for v in listed]
+    print_table(("VERSION", "CURRENT", "CREATED (UTC)", "CHARACTERS", "NAME"), rows)
 
 
 @click.command()
-@_document
+@_named
 @click.argument("version", type=int, required=False)
 @with_service
 def text(memory: Service, document: str, version: int | None) -> None:

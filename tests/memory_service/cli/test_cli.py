@@ -3,22 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from memory_service.cli import main
 from tests.memory_service.conftest import GULL
 from tests.models import EXAMPLE, READER
 from tests.servers import COMMAND, free_port
-
-
-@pytest.fixture
-def run(tmp_path, model_named):
-    environment = {
-        "MEMORY_SERVICE_STORE": str(tmp_path / "store"),
-        "MEMORY_SERVICE_MODEL": model_named("gemma3"),
-    }
-    runner = CliRunner(env=environment, catch_exceptions=False)
-    return lambda *arguments: runner.invoke(main, list(map(str, arguments)))
 
 
 @pytest.mark.slow
