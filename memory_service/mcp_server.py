@@ -12,6 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
+from indexer.text.transcript import Message
 from memory_service.client import Client
 from memory_service.diagnostics.replies import Top
 from memory_service.memory import Memory
@@ -19,7 +20,6 @@ from memory_service.replies import (
     Answer,
     Document,
     Forgotten,
-    Message,
     Refusal,
     SearchResult,
     Turn,
@@ -154,8 +154,10 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
     ) -> Remembered:
         """Keeps messages word for word in a user's memory. Needs no conversation id."""
         if conversation is None:
-            origin, name = f"mcp:{user}", f"memory of {user}"
-            target = memory.start_conversation(name, origin=origin, metadata={"user": user})
+            # Metadata given here would replace any that has been set since.
+            target = memory.start_conversation(f"memory of {user}", origin=f"mcp:{user}")
+            if "user" not in target.metadata:
+                target = memory.set_metadata(target.id, {"user": user})
         else:
             target = memory.document(conversation)
         _check_owner(target, user)
@@ -202,14 +204,13 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
             return memory.forget(where=where, since=since, until=until)
         if has_range or where is not None:
             raise InvalidInput("Give either a document or a filter, and not both.")
-        held = memory.document(document)
         if user:
-            _check_owner(held, user)
+            _check_owner(memory.document(document), user)
         if message is not None:
             memory.remove_message(document, message)
             return Forgotten(documents=[], messages=1)
         memory.remove(document)
-        return Forgotten(documents=[document], messages=held.messages)
+        return Forgotten(documents=[document], messages=0)
 
     @server.tool(annotations=_APPENDS)
     @_explained()

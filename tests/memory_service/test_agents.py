@@ -61,7 +61,9 @@ def test_an_agent_remembers_recalls_and_forgets_through_a_server(serve, tmp_path
 def test_one_users_memory_does_not_reach_another(open_tiny):
     async def script(call, refused):
         anas = (await call("remember", messages=[SKODA], user="ana"))["conversation"]
+        await call("set_metadata", document=anas, metadata={"plan": "free"})
         assert (await call("remember", messages=[TERN], user="ana"))["conversation"] == anas
+        assert len(await call("list_documents", where={"plan": "free", "user": "ana"})) == 1
         await call("remember", messages=[VOLVO])
         for user in ({}, {"user": "bo"}, {"user": "null"}):
             reply = str(await call("recall", question="Who drives a green Skoda?", **user))
@@ -70,7 +72,8 @@ def test_one_users_memory_does_not_reach_another(open_tiny):
         assert "not user_id" in await refused("remember", messages=[SKODA], user_id="ana")
         assert "'bo'" in await refused("remember", messages=[VOLVO], user="bo", conversation=anas)
         assert "'bo'" in await refused("forget", document=anas, user="bo")
-        assert (await call("forget", since="2000-01-01"))["messages"] == 1
+        await call("forget", since="2000-01-01")
+        assert "Volvo" not in str(await call("search", query="Which car?"))
         assert len(await call("list_messages", document=anas)) == 2
 
     converse(create_server(open_tiny()), script)

@@ -15,9 +15,13 @@ def lines(*messages):
 
 
 @pytest.fixture(params=["local", pytest.param("remote", marks=pytest.mark.slow)])
-def anywhere(request, run, serve, tmp_path):
+def remote(request, serve, tmp_path):
+    return ("--url", serve(tmp_path / "served").url) if request.param == "remote" else ()
+
+
+@pytest.fixture
+def anywhere(run, remote):
     """Runs a command that must work, on the store or through a server."""
-    remote = ("--url", serve(tmp_path / "served").url) if request.param == "remote" else ()
 
     def succeed(*arguments, **more):
         result = run(*arguments, *remote, **more)
@@ -91,11 +95,11 @@ def test_a_name_is_read_unless_a_path_has_it(anywhere, tmp_path, monkeypatch):
     assert "Biscuit" in run("search", name, "tern")
 
 
-def test_a_mistake_is_named_and_changes_nothing(run):
-    chat = run("start", "cars", "--metadata", "user=ana").stdout.strip()
-    run("append", chat, input=lines(SKODA))
-    run("start"), run("start")
-    before = run("list", "--json").stdout
+def test_a_mistake_is_named_and_changes_nothing(run, remote, anywhere):
+    chat = anywhere("start", "cars", "--metadata", "user=ana").strip()
+    anywhere("append", chat, input=lines(SKODA))
+    anywhere("start"), anywhere("start")
+    before = anywhere("messages", chat), anywhere("list").count("\n")
     for arguments, piped, cause in [
         (["append", chat], lines(KIA, {"speaker": "Ana"}), "Line 2"),
         (["append", chat], "Hello.", "not valid JSON"),
@@ -119,9 +123,9 @@ def test_a_mistake_is_named_and_changes_nothing(run):
         (["ask", "conversation", "Why?"], "", "id"),
         (["ask", EXAMPLE, "carz", "Why?"], "", "No document has that name"),
     ]:
-        result = run(*arguments, input=piped)
+        result = run(*arguments, *remote, input=piped)
         assert (result.exit_code, cause in result.stderr) == (2, True), (arguments, result.stderr)
-    assert run("list", "--json").stdout == before
+    assert (anywhere("messages", chat), anywhere("list").count("\n")) == before
 
 
 def test_the_environment_does_not_date_expire_or_delete_anything(run, monkeypatch):
