@@ -12,7 +12,7 @@ import click
 from memory_service.cli.documents import PATH, is_id, resolve
 from memory_service.cli.metadata import with_filters
 from memory_service.cli.options import Service, json_option, option, with_service
-from memory_service.cli.terminal import printable, utc, warn
+from memory_service.cli.terminal import printable, warn
 from memory_service.settings import DEFAULT_MAX_TOKENS, DEFAULT_MIN_CONFIDENCE, Kind
 from state_engine.errors import InvalidInput
 
@@ -40,7 +40,7 @@ def _show_passage(memory: Service, passage: "Window | Citation", *notes: object)
 
 def _show_window(memory: Service, window: "Window", note: str) -> None:
     place = f"window {window.window}, characters {window.start}-{window.end} ({note})"
-    _show_passage(memory, window, window.at and f"{utc(window.at)} UTC", place)
+    _show_passage(memory, window, window.at and window.at.isoformat(timespec="seconds"), place)
 
 
 def _show_answer(memory: Service, events: Iterable["Event"]) -> "Answer":
@@ -57,7 +57,10 @@ def _show_answer(memory: Service, events: Iterable["Event"]) -> "Answer":
     states = {(source.document, source.window): source.state for source in answer.sources}
     for cited in {(each.document, each.start): each for each in answer.citations}.values():
         line = f"line {cited.line} (state {states[cited.document, cited.window]})"
-        _show_passage(memory, cited, cited.heading, cited.location, line)
+        if cited.message:  # its heading would only repeat the date
+            _show_passage(memory, cited, cited.time, f"message {cited.message}", line)
+        else:
+            _show_passage(memory, cited, cited.heading, cited.location, line)
     for source in answer.sources[:_NEAREST] if not answer.citations else ():
         _show_window(memory, source, f"state {source.state}" if answer.found else "nearest")
     return answer

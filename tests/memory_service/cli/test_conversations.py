@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.models import EXAMPLE, READER
+from tests.models import EXAMPLE
 
 SKODA = {"speaker": "Ana", "text": "I drive a green Skoda.", "at": "2024-01-10T09:00Z", "id": "m1"}
 KIA = {"speaker": "Ana", "text": "Sold it. I got a white Kia.", "at": "2024-06-02T18:30+02:00"}
@@ -46,7 +46,10 @@ def test_a_conversation_grows_is_filtered_and_is_forgotten(anywhere):
     assert last["text"] == KIA["text"]
 
     early = run("search", "car", "--where", "user=ana", "--until", "2024-03-01")
-    assert ("Skoda" in early, "2024-01-10 09:00" in early, "Kia" in early) == (True, True, False)
+    assert ("Skoda" in early, "2024-01-10T09:00" in early, "Kia" in early) == (True, True, False)
+    briefly = ("--min-confidence", 0, "--max-tokens", 2, "--kind", "fact")
+    cited = run("ask", "cars", "Which car?", "--until", "2024-03-01", *briefly)
+    assert "cars, 2024-01-10T09:00:00+00:00, message m1" in cited
     assert run("search", "car", "--where", "user=bo") == ""
     assert not run("ask", "Which car?", "--where", "user=bo", "--json")["found"]
     assert "Skoda" not in run("chat", "--where", "user=bo", input="Which car?\n")
@@ -148,14 +151,3 @@ def test_a_message_cannot_send_commands_to_the_terminal(run):
     shown = run("append", chat, "Ana", f"Hello {odd}").stdout + run("messages", chat).stdout
     assert shown.count("]0;title") == 2
     assert not {"\x1b", "\x07", "\x9b"}.intersection(shown)
-
-
-@pytest.mark.slow
-def test_a_cited_message_shows_its_time(run, monkeypatch):
-    monkeypatch.setenv("MEMORY_SERVICE_MIN_CONFIDENCE", "0")
-    model = ("--model", READER)
-    chat = run("start", "cars", *model).stdout.strip()
-    run("append", chat, *model, input=lines(SKODA, KIA))
-    shown = run("ask", "cars", "What does Ana drive?", "--until", "2024-03-01", *model).stdout
-    assert "Skoda" in shown.splitlines()[0]
-    assert "cars, 2024-01-10" in shown
