@@ -12,7 +12,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
+from indexer.storage.metadata import Metadata
 from indexer.text.transcript import Message
+from memory_service.arguments import Bound, Expiry, Messages, MetadataChanges
 from memory_service.client import Client
 from memory_service.diagnostics.replies import Top
 from memory_service.memory import Memory
@@ -38,7 +40,6 @@ _INSTRUCTIONS = (
 )
 _DEFAULT_USER = "default"
 
-Value = str | bool | int | float
 User = Annotated[
     str, Field(min_length=1, description="Whose memory. Leave out if you serve only one person.")
 ]
@@ -49,10 +50,6 @@ Where = Annotated[
         "2024}}. The operators are $eq, $ne, $in, $gt, $gte, $lt and $lte."
     ),
 ]
-Bound = Annotated[
-    str | None, Field(description="A date or an RFC 3339 time. It is part of the range.")
-]
-Expires = Annotated[str | None, Field(description="When to delete it, as an RFC 3339 time.")]
 
 
 class Remembered(BaseModel):
@@ -150,7 +147,7 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
     @server.tool(annotations=_APPENDS)
     @_explained()
     def remember(
-        messages: list[Message], user: User = _DEFAULT_USER, conversation: str | None = None
+        messages: Messages, user: User = _DEFAULT_USER, conversation: str | None = None
     ) -> Remembered:
         """Keeps messages word for word in a user's memory. Needs no conversation id."""
         if conversation is None:
@@ -163,7 +160,7 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
         _check_owner(target, user)
         ids = [each.id or secrets.token_hex(8) for each in messages]
         named = [m.model_copy(update={"id": id_}) for m, id_ in zip(messages, ids, strict=True)]
-        memory.append(conversation or target.id, named)
+        memory.append(conversation or target.id, tuple(named))
         return Remembered(conversation=target.id, messages=ids)
 
     @server.tool(annotations=_READS)
@@ -172,8 +169,8 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
         question: str,
         user: User = _DEFAULT_USER,
         where: Where = None,
-        since: Bound = None,
-        until: Bound = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
     ) -> Recollection:
         """Answers from one user's memory, and cites the messages. Else gives the nearest ones."""
         reply = memory.ask(question, where=_of_user(user, where), since=since, until=until)
@@ -186,8 +183,8 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
         message: str | None = None,
         user: User | None = None,
         where: Where = None,
-        since: Bound = None,
-        until: Bound = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
     ) -> Forgotten:
         """Deletes for good one message of a document, a whole document, or what a filter matches.
 
@@ -217,8 +214,8 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
     def start_conversation(
         name: str = "conversation",
         user: User = _DEFAULT_USER,
-        metadata: dict[str, Value] | None = None,
-        expires: Expires = None,
+        metadata: Metadata | None = None,
+        expires: Expiry | None = None,
     ) -> Document:
         """Starts a separate conversation in a user's memory. Give its id to remember."""
         labels = _of_user(user, metadata)
@@ -227,7 +224,10 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
     @server.tool(annotations=_READS)
     @_explained()
     def list_messages(
-        document: str, since: Bound = None, until: Bound = None, last: PositiveInt = 100
+        document: str,
+        since: Bound | None = None,
+        until: Bound | None = None,
+        last: PositiveInt = 100,
     ) -> list[Message]:
         """Lists the last messages of a conversation, with their ids and times."""
         return memory.messages(document, since=since, until=until, last=last)
@@ -240,12 +240,13 @@ def _offer_documents(server: MCPServer, memory: Memory | Client) -> None:
         path: str | None = None,
         text: str | None = None,
         name: str = "untitled",
-        metadata: dict[str, Value] | None = None,
-        expires: Expires = None,
+        metadata: Metadata | None = None,
+        expires: Expiry | None = None,
     ) -> Document:
         """Stores and indexes either a file (such as PDF, DOCX, XLSX, HTML or code) or a text.
 
-        With the metadata {"user": ...}, it becomes part of that user's memory.
+        With the metadata {"user": ...}, it becomes part of that user's memory. It is deleted when
+        it `expires`.
         """
         if path is not None and text is None:
             return memory.add(path, metadata=metadata, expires=expires)
@@ -256,20 +257,20 @@ def _offer_documents(server: MCPServer, memory: Memory | Client) -> None:
     @server.tool(annotations=_READS)
     @_explained()
     def list_documents(
-        where: Where = None, since: Bound = None, until: Bound = None
+        where: Where = None, since: Bound | None = None, until: Bound | None = None
     ) -> list[Document]:
         """Lists the stored documents and conversations, with their ids."""
         return memory.documents(where=where, since=since, until=until)
 
     @server.tool(annotations=_DESTROYS)
     @_explained()
-    def set_metadata(document: str, metadata: dict[str, Value | None]) -> Document:
+    def set_metadata(document: str, metadata: MetadataChanges) -> Document:
         """Changes these keys of a document's metadata. A null removes its key."""
         return memory.set_metadata(document, metadata)
 
     @server.tool(annotations=_DESTROYS)
     @_explained()
-    def set_expiry(document: str, expires: Expires) -> Document:
+    def set_expiry(document: str, expires: Expiry | None) -> Document:
         """Has a document deleted at that time, or never if it is null."""
         return memory.set_expiry(document, expires)
 
@@ -311,8 +312,8 @@ def _offer_questions(server: MCPServer, memory: Memory | Client) -> None:
         documents: list[str] | None = None,
         k: int = 4,
         where: Where = None,
-        since: Bound = None,
-        until: Bound = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
     ) -> SearchResult:
         """Finds the k most relevant passages, in these documents (ids or names) or in all."""
         return memory.search(query, documents, k, where=where, since=since, until=until)
@@ -325,8 +326,8 @@ def _offer_questions(server: MCPServer, memory: Memory | Client) -> None:
         history: list[Turn] | None = None,
         instructions: str | None = None,
         where: Where = None,
-        since: Bound = None,
-        until: Bound = None,
+        since: Bound | None = None,
+        until: Bound | None = None,
     ) -> Answer:
         """Answers with citations, or gives found=false where the documents have no answer.
 

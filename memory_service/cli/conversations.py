@@ -28,7 +28,7 @@ def start(memory: Service, name: str, as_json: bool, **options: Any) -> None:
     click.echo(started.model_dump_json() if as_json else started.id)
 
 
-def _piped_messages() -> list["Message"]:
+def _piped_messages() -> tuple["Message", ...]:
     from pydantic import ValidationError
 
     from memory_service import Message
@@ -40,11 +40,11 @@ def _piped_messages() -> list["Message"]:
             if line.strip():
                 piped.append(Message.model_validate_json(line))
         except ValidationError as invalid:
-            cause = explain(invalid.errors()).replace("The body", "It")
+            cause = explain(invalid.errors()).replace("The body", "It").replace("request", "line")
             raise InvalidInput(f"Line {number} is no message, so none was added. {cause}") from None
     if not piped:
         raise InvalidInput("Standard input has no messages.")
-    return piped
+    return tuple(piped)
 
 
 @click.command()
@@ -64,7 +64,7 @@ def append(memory: Service, document: str, as_json: bool, **fields: str | None) 
     given: Any = {name: value for name, value in fields.items() if value is not None}
     if "text" not in given and (given or sys.stdin.isatty()):
         raise click.UsageError("Give SPEAKER and TEXT, or else only JSON lines on standard input.")
-    show([memory.append(document, [given] if given else _piped_messages())], as_json)
+    show([memory.append(document, (given,) if given else _piped_messages())], as_json)
 
 
 @click.command()

@@ -205,7 +205,7 @@ def set_(
     document: str,
     metadata: dict[str, Any] | None,
     unset: tuple[str, ...],
-    expires: str | None,
+    expires: Any,
     as_json: bool,
 ) -> None:
     """Change a document's metadata or expiry. Other keys stay as they are."""

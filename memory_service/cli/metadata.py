@@ -7,7 +7,7 @@ import functools
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
@@ -47,7 +47,7 @@ def _pairs(texts: Iterable[str]) -> Iterator[tuple[str, Any]]:
             raise click.BadParameter(f"{text!r} is neither KEY=VALUE nor a JSON object.")
 
 
-def _object_option(flag: str, about: str) -> Any:
+def _object_option(flag: str, about: str) -> Callable[[Command], Command]:
     return click.option(
         flag,
         metavar="KEY=VALUE",

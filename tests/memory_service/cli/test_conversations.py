@@ -47,7 +47,7 @@ def test_a_conversation_grows_is_filtered_and_is_forgotten(anywhere):
 
     early = run("search", "car", "--where", "user=ana", "--until", "2024-03-01")
     assert ("Skoda" in early, "2024-01-10T09:00" in early, "Kia" in early) == (True, True, False)
-    briefly = ("--min-confidence", 0, "--max-tokens", 2, "--kind", "fact")
+    briefly = ("--min-confidence", 0, "--max-tokens", 8, "--kind", "fact")
     cited = run("ask", "cars", "Which car?", "--until", "2024-03-01", *briefly)
     assert "cars, 2024-01-10T09:00:00+00:00, message m1" in cited
     assert run("search", "car", "--where", "user=bo") == ""
