@@ -1,6 +1,7 @@
 """An agent's memory through MCP's own client, and the example assistant."""
 
 import asyncio
+import os
 import subprocess
 import sys
 
@@ -55,7 +56,9 @@ def test_an_agent_remembers_recalls_and_forgets_through_a_server(serve, tmp_path
         assert [each["metadata"] for each in await call("list_documents")] == [{"user": "bo"}]
 
     arguments = ["mcp", "--url", serve(tmp_path / "store", model=READER).url]
-    converse(mcp.StdioServerParameters(command=COMMAND, args=arguments, cwd=ROOT), script)
+    converse(
+        mcp.StdioServerParameters(command=COMMAND, args=arguments, env=dict(os.environ)), script
+    )
 
 
 def test_one_users_memory_does_not_reach_another(open_tiny):
