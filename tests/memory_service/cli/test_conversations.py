@@ -31,6 +31,7 @@ def anywhere(run, remote):
     return succeed
 
 
+@pytest.mark.slow
 def test_a_conversation_grows_is_filtered_and_is_forgotten(anywhere):
     run = anywhere
     start = ("start", "cars", "--origin", "ana", "--metadata", "user=ana")
