@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, Strict, ValidationError, validate_call
+from pydantic import AfterValidator, Field, Strict, ValidationError, validate_call
 
 from indexer.storage.metadata import Key, Value, Where
 from indexer.text.timeline import Period
@@ -19,17 +19,16 @@ from state_engine.errors import InvalidInput
 MOST_MESSAGES = 1000  # in one call
 
 
+def _few_enough(messages: Sequence[Message]) -> Sequence[Message]:
+    if len(messages) > MOST_MESSAGES:
+        raise ValueError(f"one call takes at most {MOST_MESSAGES:,}")
+    return messages
+
+
 def _in_the_future(moment: datetime) -> datetime:
     if moment <= datetime.now(UTC):
         raise ValueError("it is in the past, so the document would be removed at once")
     return moment
-
-
-def _day_or_moment(given: object) -> object:
-    """Pydantic would take a time of midnight for a day, and a year for a count of seconds."""
-    if isinstance(given, str):
-        return (date if len(given) <= len("2000-01-01") else datetime).fromisoformat(given.upper())
-    return given
 
 
 # Any constraint also makes pydantic refuse lone surrogates, which cannot be stored or tokenised.
@@ -53,13 +52,14 @@ History = Annotated[tuple[Turn, ...], Field(max_length=200, description="The old
 VersionNumber = Annotated[int, Field(ge=1, lt=1 << 63)]
 WindowCount = Annotated[int, Field(ge=1, le=100)]
 Messages = Annotated[
-    tuple[Message, ...], Field(max_length=MOST_MESSAGES, description="The oldest first.")
+    Sequence[Message], Field(description="The oldest first."), AfterValidator(_few_enough)
 ]
 MetadataChanges = Annotated[dict[Key, Value | None], Field(description="Null removes a key.")]
 Expiry = Annotated[Time, AfterValidator(_in_the_future)]
 Bound = Annotated[
-    Annotated[datetime, Strict()] | Annotated[date, Strict()],
-    BeforeValidator(_day_or_moment),
+    Annotated[str, Field(max_length=64)]
+    | Annotated[datetime, Strict()]
+    | Annotated[date, Strict()],
     Field(description="Inclusive. A date stands for its whole day, and the default zone is UTC."),
 ]
 

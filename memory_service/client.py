@@ -184,7 +184,11 @@ class Client(BaseMemory):
         return now
 
     def documents(
-        self, *, where: Where | None = None, since: date | None = None, until: date | None = None
+        self,
+        *,
+        where: Where | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
     ) -> list[Document]:
         reply = self._call(
             "GET", "documents", params=_as_text(where=where, since=since, until=until)
@@ -192,7 +196,11 @@ class Client(BaseMemory):
         return [Document(**each) for each in reply.json()]
 
     def forget(
-        self, *, where: Where | None = None, since: date | None = None, until: date | None = None
+        self,
+        *,
+        where: Where | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
     ) -> Forgotten:
         query = _as_text(where=where, since=since, until=until)
         return Forgotten(**self._call("DELETE", "documents", params=query).json())
@@ -215,8 +223,8 @@ class Client(BaseMemory):
         self,
         document: str,
         *,
-        since: date | None = None,
-        until: date | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
         last: int | None = None,
     ) -> list[Message]:
         query = _as_text(since=since, until=until, last=last)

@@ -151,16 +151,14 @@ def _offer_memory(server: MCPServer, memory: Memory | Client) -> None:
     ) -> Remembered:
         """Keeps messages word for word in a user's memory. Needs no conversation id."""
         if conversation is None:
-            # Metadata given here would replace any that has been set since.
-            target = memory.start_conversation(f"memory of {user}", origin=f"mcp:{user}")
-            if "user" not in target.metadata:
-                target = memory.set_metadata(target.id, {"user": user})
+            name, own = f"memory of {user}", _of_user(user, None)
+            target = memory.start_conversation(name, origin=f"mcp:{user}", metadata=own)
         else:
             target = memory.document(conversation)
         _check_owner(target, user)
         ids = [each.id or secrets.token_hex(8) for each in messages]
         named = [m.model_copy(update={"id": id_}) for m, id_ in zip(messages, ids, strict=True)]
-        memory.append(conversation or target.id, tuple(named))
+        memory.append(conversation or target.id, named)
         return Remembered(conversation=target.id, messages=ids)
 
     @server.tool(annotations=_READS)

@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from typing import NamedTuple
 
 from indexer.errors import CorruptData, NotFound
@@ -62,13 +61,13 @@ def add(
 def start_conversation(
     catalog: Catalog, name: str, origin: str | None, attributes: Attributes
 ) -> DocumentRecord:
-    """A document with no text. A known origin gives its document, which keeps any text it has."""
+    """A document with no text. A known origin gives its document as it is."""
     version = _new_version(name, "", [])
     label = catalog.label(origin, name, "", {}) if origin else None
     while True:
         if label and (document := catalog.labelled(label)):
             with suppress(NotFound):
-                return catalog.change(document, partial(_attributing, catalog, attributes))
+                return catalog.record(document)
         elif record := _created(catalog, version, "", attributes, origin, label):
             return record
 

@@ -5,10 +5,10 @@ import sys
 import zlib
 from bisect import bisect
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import faiss
@@ -110,18 +110,18 @@ class DocumentIndex(Layout):
     """Of its text, and after that its messages."""
 
     id: str
-    created: datetime
     version: int  # differs whenever the windows or their vectors do
     vectors: faiss.Index
     postings: Postings
     stamps: list[Stamp]
+    timeline: Callable[[], tuple[np.ndarray, np.ndarray]]  # each stretch's start, and its time
     size: int  # in memory, in bytes
     name: str = ""  # the document's at present, which is not stored here
     kept: np.ndarray | None = None  # [windows]: under a filter on time, which may be routed to
 
     @cached_property
     def title(self) -> str:
-        return title_of(self._own_text)
+        return title_of(self.text[: self.stamps[0].start] if self.stamps else self.text)
 
     @property
     def language(self) -> str:
@@ -136,14 +136,14 @@ class DocumentIndex(Layout):
         return self.stamps[place - 1] if place else None
 
     def time_at(self, offset: int) -> float:
-        starts, times = self._timeline
+        starts, times = self.timeline()
         return float(times[starts.searchsorted(offset, "right") - 1])
 
     def within(self, period: Period) -> DocumentIndex:
         """Windows keep their numbers. One that is partly in the period is cut down to that part."""
         if not len(self.spans):
             return self
-        starts, times = self._timeline
+        starts, times = self.timeline()
         inside = (period.since <= times) & (times <= period.until)
         # Each window covers the stretches from `first` up to `last`.
         first = starts.searchsorted(self.spans[:, 0], "right") - 1
@@ -164,18 +164,6 @@ class DocumentIndex(Layout):
                 start = spans[window, 0]
                 spans[window, 1] = start + len(self.text[start : starts[closing]].rstrip())
         return replace(self, spans=spans, contexts=contexts, kept=held > 0)
-
-    @property
-    def _own_text(self) -> str:
-        return self.text[: self.stamps[0].start] if self.stamps else self.text
-
-    @cached_property
-    def _timeline(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each stretch of the text starts, and its time."""
-        stretches = timeline_of(self._own_text, self.created)
-        stretches += [(each.start, each.at or self.created) for each in self.stamps]
-        starts, moments = zip(*stretches, strict=True)
-        return np.array(starts), np.array([each.timestamp() for each in moments])
 
     @classmethod
     def unpack(
@@ -204,10 +192,16 @@ class DocumentIndex(Layout):
         return cls(
             **vars(layout),
             id=document,
-            created=created,
             version=hash(tuple(map(zlib.crc32, blobs))),
             vectors=vectors,
             postings=postings,
             stamps=stamps,
+            timeline=cache(partial(_timeline, text, created, stamps)),
             size=sum(map(len, blobs)) + sys.getsizeof(layout.text) + _STAMP_BYTES * len(stamps),
         )
+
+
+def _timeline(text: str, created: datetime, stamps: list[Stamp]) -> tuple[np.ndarray, np.ndarray]:
+    stretches = timeline_of(text, created) + [(each.start, each.at or created) for each in stamps]
+    starts, moments = zip(*stretches, strict=True)
+    return np.array(starts), np.array([each.timestamp() for each in moments])

@@ -1,9 +1,10 @@
 """Finds the windows that a query is about: a dense and lexical shortlist, then a reranker."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import batched
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -107,8 +108,8 @@ class Retriever:
             dense = float(document.vectors.reconstruct(window) @ vector[0])
             scores = {"dense": dense, "lexical": float(lexical[number])}
             hits.append(Hit(document, document.id, window, scores))
-        fused = _standardised([hit.scores["dense"] for hit in hits])
-        fused += _LEXICAL_WEIGHT * _standardised(lexical[pool].tolist())
+        fused = standardised([hit.scores["dense"] for hit in hits])
+        fused += _LEXICAL_WEIGHT * standardised(lexical[pool].tolist())
         # One rare name can single a window out, however little its vector shows of that.
         last_place = np.sort(fused)[-min(len(fused), max(1, count - _KEPT_FOR_WORDS))]
         kept = np.isin(pool, by_words[:_KEPT_FOR_WORDS])
@@ -127,7 +128,11 @@ class Retriever:
 
 
 def rerank(
-    reranker: CalibratedReranker, query: str, hits: Sequence[Hit], mentioned: Collection[str] = ()
+    reranker: CalibratedReranker,
+    query: str,
+    hits: Sequence[Hit],
+    mentioned: Collection[str] = (),
+    shown: Callable[[Hit], str] = attrgetter("passage"),
 ) -> list[Hit]:
     """Scores the hits that have no score yet, and gives them all, best first.
 
@@ -136,12 +141,12 @@ def rerank(
     fresh = sorted((h for h in hits if "rerank" not in h.scores), key=lambda h: len(h.passage))
     scored: dict[Hit, Hit] = {}
     for batch in batched(fresh, _RERANKED_AT_ONCE, strict=False):
-        shown = [(hit.labelled() if hit.document in mentioned else hit).passage for hit in batch]
-        scores = reranker.relevance(query, shown)
+        texts = [shown(hit.labelled() if hit.document in mentioned else hit) for hit in batch]
+        scores = reranker.relevance(query, texts)
         scored |= {h: h.scored("rerank", score) for h, score in zip(batch, scores, strict=True)}
     return sorted((scored.get(hit, hit) for hit in hits), key=lambda hit: -hit.scores["rerank"])
 
 
-def _standardised(scores: list[float]) -> np.ndarray:
-    standardised: np.ndarray = (np.array(scores) - np.mean(scores)) / (np.std(scores) + 1e-9)
-    return standardised
+def standardised(scores: list[float]) -> np.ndarray:
+    scaled: np.ndarray = (np.array(scores) - np.mean(scores)) / (np.std(scores) + 1e-9)
+    return scaled

@@ -310,5 +310,7 @@ class Catalog:
 
     def _sealed(self, document: str, field: str) -> bytes:
         if (sealed := self.store.read(self._name(document), field)) is None:
-            raise NotFound(f"No document has the id '{document}'. List the documents to find it.")
+            raise NotFound(
+                f"No document has the id '{document}'. List the documents to find its id."
+            )
         return sealed

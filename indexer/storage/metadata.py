@@ -6,11 +6,34 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, TypedDict
 
-from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    WrapValidator,
+    with_config,
+)
 
 from indexer.storage.stores.base import TAG
 
 MOST_KEYS = 64
+
+
+def _explained(expected: str) -> WrapValidator:
+    """One error, where pydantic would give one for each member of a union."""
+
+    def validate(given: object, handler: Callable[[object], object]) -> object:
+        try:
+            return handler(given)
+        except ValidationError:
+            raise ValueError(f"give {expected}") from None
+
+    return WrapValidator(validate)
+
 
 Key = Annotated[StrictStr, Field(min_length=1, max_length=256)]
 Ordered = (
@@ -18,7 +41,9 @@ Ordered = (
     | Annotated[StrictInt, Field(ge=-(2**63), lt=2**64)]
     | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 )
-Value = StrictBool | Ordered
+Value = Annotated[
+    StrictBool | Ordered, _explained("a number, a boolean, or a string of at most 4,096 characters")
+]
 Metadata = Annotated[dict[Key, Value], Field(max_length=MOST_KEYS)]
 
 Comparison = TypedDict(
@@ -35,9 +60,11 @@ Comparison = TypedDict(
     total=False,
 )
 with_config(ConfigDict(extra="forbid"))(Comparison)
-Where = Annotated[
-    dict[Key, Value | Annotated[Comparison, Field(min_length=1)]], Field(max_length=MOST_KEYS)
+_Condition = Annotated[
+    Value | Annotated[Comparison, Field(min_length=1)],
+    _explained(f"a value, or an object with any of {', '.join(Comparison.__annotations__)}"),
 ]
+Where = Annotated[dict[Key, _Condition], Field(max_length=MOST_KEYS)]
 
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "$gt": operator.gt,

@@ -52,6 +52,13 @@ def passage_of(context: str, text: str) -> str:
     return context + (text if keeps_lines else unwrap(text))
 
 
+def parts_of(context: str) -> tuple[str, str, str]:
+    """Its mark for code or a table, its headings, and what the window's first line goes on from."""
+    mark = next(filter(context.startswith, (_HOLDS_CODE, _HOLDS_ROWS)), "")
+    titles, _, label = context.removeprefix(mark).rpartition("\n")
+    return mark, titles, label
+
+
 class Outline:
     def __init__(self, text: str, known: tuple[list[Section], list[Label]] | None = None) -> None:
         """Headings and speakers are found by their look, unless they are `known`."""

@@ -25,12 +25,12 @@ class Period(NamedTuple):
     until: float = math.inf
 
     @classmethod
-    def of(cls, since: date | None, until: date | None) -> Self | None:
+    def of(cls, since: date | str | None, until: date | str | None) -> Self | None:
         """None if it has no end. A date stands for its whole day."""
-        if not (since or until):
+        if since is None and until is None:
             return None
-        first = _seconds(since, time.min) if since else -math.inf
-        last = _seconds(until, time.max) if until else math.inf
+        first = -math.inf if since is None else _seconds("since", since, time.min)
+        last = math.inf if until is None else _seconds("until", until, time.max)
         if first > last:
             raise InvalidInput("'since' is later than 'until'.")
         return cls(first, last)
@@ -39,7 +39,14 @@ class Period(NamedTuple):
         return self.since <= (moment or datetime.now(UTC)).timestamp() <= self.until
 
 
-def _seconds(day: date, clock: time) -> float:
+def _seconds(name: str, day: date | str, clock: time) -> float:
+    if isinstance(day, str):
+        try:  # not pydantic, which would take midnight for a whole day, and a year for seconds
+            day = (date if len(day) <= len("2026-03-04") else datetime).fromisoformat(day.upper())
+        except ValueError:
+            raise InvalidInput(
+                f"Invalid {name}: write it as 2026-03-04, or as 2026-03-04T09:30:00Z."
+            ) from None
     moment = day if isinstance(day, datetime) else datetime.combine(day, clock)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 

@@ -1,11 +1,12 @@
 """Messages, and the text that is written from them. Stored indexes hold offsets into that text."""
 
+import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from indexer.text.line_patterns import DATED, Label
 from indexer.text.outline import Outline, Section
@@ -13,6 +14,7 @@ from indexer.text.outline import Outline, Section
 LONGEST_MESSAGE = 100_000  # characters
 
 _PAUSE = timedelta(hours=1)  # a longer one ends a sitting
+_NUMBER = re.compile(r"^[-+]?[\d.]*+")
 _UNDATED = "Just now"
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 4000, 12_000  # characters
 # Not strftime's names, which follow the locale.
@@ -29,6 +31,13 @@ def not_blank(text: str) -> str:
     return text
 
 
+def _not_a_number(given: object) -> object:
+    """Pydantic would take the year 2024 for that many seconds after 1970."""
+    if not isinstance(given, date) and _NUMBER.fullmatch(str(given)):
+        raise ValueError("write it as 2026-03-04T09:30:00Z")
+    return given
+
+
 def _with_a_zone(moment: datetime) -> datetime:
     if not 1 < moment.year < 9999:  # another zone would put it past the calendar's end
         raise ValueError("its year is out of range")
@@ -36,7 +45,7 @@ def _with_a_zone(moment: datetime) -> datetime:
 
 
 # It keeps its own offset, since "yesterday" is counted from the speaker's date.
-Time = Annotated[datetime, AfterValidator(_with_a_zone)]
+Time = Annotated[datetime, BeforeValidator(_not_a_number), AfterValidator(_with_a_zone)]
 
 
 class Message(BaseModel):

@@ -9,11 +9,12 @@ from indexer.errors import Removed
 from indexer.retrieval.names import label_of
 from indexer.retrieval.retriever import Hit
 from indexer.retrieval.rows import several_hold_rows
+from indexer.retrieval.turns import is_of_a_conversation
 from indexer.storage.catalog import UNSTORED
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
-from memory_service.answering.prompts import TASKS, naming
+from memory_service.answering.prompts import RECALL, TASKS, naming
 from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
@@ -116,23 +117,24 @@ class Pipeline:
     def _load(self, run: Run, ranked: list[Hit]) -> Loaded:
         plan = run.plan
         hits, note, mode = _as_they_are_read(plan, run.scope, laid_out(ranked))
-        suffix = TASKS[plan.kind].suffix(
-            self._engine.prompt, plan.question, plan.instructions, note
-        )
+        is_recalled = plan.kind == "fact" and is_of_a_conversation(ranked[0])
+        task = RECALL if is_recalled else TASKS[plan.kind]
+        prefix = task.prefix(self._engine.prompt)
+        suffix = task.suffix(self._engine.prompt, plan.question, plan.instructions, note)
         passages = [hit.passage for hit in hits]
         windows = map(self._engine.prompt.window, passages)
-        length = sum(map(len, (plan.prefix, *windows, suffix)))
+        length = sum(map(len, (prefix, *windows, suffix)))
         check_fits(self._engine.config, length + plan.request.max_tokens)
         run.prompt_tokens += length
         with run.timed("load"):
-            for_answer = self._backend.load(plan.prefix, passages, mode)
+            for_answer = self._backend.load(prefix, passages, mode)
             for_check = None if plan.kind == "summary" else self._verifier.load(passages, mode)
         run.scope.check_exist(hits)
-        return Loaded(hits, note, suffix, for_answer, for_check)
+        return Loaded(hits, prefix, note, suffix, for_answer, for_check)
 
     def _read(self, run: Run, loaded: Loaded, ranking: Ranking) -> Draft:
         """Writes the start of the answer. Its first token shares a pass with the check."""
-        plan, (hits, note, suffix, for_answer, for_check) = run.plan, loaded
+        plan, (hits, _, note, suffix, for_answer, for_check) = run.plan, loaded
         is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
         most = min(
             _EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.request.max_tokens
@@ -159,6 +161,8 @@ class Pipeline:
 
     def _needs_second_search(self, run: Run, draft: Draft) -> bool:
         plan, signs = run.plan, draft.signs
+        if any(map(is_of_a_conversation, draft.loaded.hits)) and not plan.is_chain:
+            return False  # routing has followed the best message to others already
         # A chain's first answer is often sure, and wrong.
         is_sure = signs.confidence >= UNSURE and signs.is_answerable and not plan.is_chain
         return not (is_sure or plan.request.windows) and plan.windows < run.window_count

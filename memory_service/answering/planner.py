@@ -31,7 +31,6 @@ class Plan:
     is_chain: bool  # a fact about something that must be identified first
     windows: int  # the most to read
     mode: ReadMode
-    prefix: list[int]  # the tokens before the windows
 
 
 class Planner:
@@ -61,7 +60,6 @@ class Planner:
             windows=request.windows or task.windows,
             # Of joined states, the model sums up only the last.
             mode="prefill" if kind == "summary" else mode,
-            prefix=task.prefix(self._prompt),
         )
 
     def classify(self, question: str) -> Intent:

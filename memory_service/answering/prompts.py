@@ -119,6 +119,38 @@ TASKS: dict[Kind, Task] = {
     "summary": Task("Cover the whole text, from its start to its end, in a short paragraph.", 24),
 }
 
+_DRIVES = "Saturday 2 May 2020, 09:10\nuser: I drive a Fiat. I finally sold my kayak yesterday!\n\n"
+_DRIVES += (
+    "Tuesday 9 March 2021, 18:30\nuser: "
+_DRIVES += "Took the Volvo to the coast last week. Jo wants a Tesla."
+)
+_FRIENDS = "Monday 6 January 2020, 12:05\nNoor: My dentist is Dr Weiss.\nRafi: We love living in Ghent.\n\n"
+_FRIENDS += (
+    "Friday 8 July 2022, 20:40\nRafi: Greetings from our flat in Porto! I ran a race last Sunday.\n"
+)
+_FRIENDS += "Noor: Dr Holm did my filling. We go to Peru next month."
+_STAND_UP = (
+    "3 April 2022\nuser: Our stand-up is at 9.\n\n6 June 2022\nuser: Stand-up has moved to 10.\n\n"
+)
+_STAND_UP += "4 November 2022\nuser: I joined three years ago. See you at stand-up, 11 as usual."
+
+# A fact from a conversation, in which later messages replace earlier ones.
+RECALL = TASKS["fact"]._replace(
+    examples=(
+        (_DRIVES, "What car do I drive?", "a Volvo"),
+        (_FRIENDS, "Where did Rafi use to live?", "Ghent"),
+        (_DRIVES, "When did I sell my kayak?", "1 May 2020"),
+        (_FRIENDS, "When is Noor going to Peru?", "August 2022"),
+        (_STAND_UP, "What time was stand-up before?", "10"),
+        (_CHAT, "How did Noor feel about selling her kayak?", "relieved"),
+        (_FRIENDS, "When did Rafi run a race?", "the Sunday before 8 July 2022"),
+        (_DRIVES, "What did I have before?", "a Fiat"),
+        (_FRIENDS, "Who is Noor's dentist?", "Dr Holm"),
+        (_DRIVES, "When did I go to the coast?", "the week before 9 March 2021"),
+        (_STAND_UP, "What time is stand-up?", "11"),
+    )
+)
+
 # Windows' state is computed behind this, so a change to it makes all state anew.
 WORDING = Wording(
     "You answer questions about a text, using only that text.", "Text:\n", TASKS["fact"].chats

@@ -76,6 +76,7 @@ class Run:
 
 class Loaded(NamedTuple):
     hits: list[Hit]  # as they are laid out
+    prefix: list[int]  # the tokens before them
     note: str  # on where they are from
     suffix: list[int]  # the tokens that follow them
     for_answer: LoadedWindows
@@ -225,7 +226,7 @@ class Reply:
             engine=self._backend_name,
             read_mode=draft.loaded.for_answer.mode if draft else plan.mode,
             steering=self._steering,
-            prefix_tokens=plan.prefix,
+            prefix_tokens=draft.loaded.prefix if draft else TASKS[plan.kind].prefix(engine.prompt),
             windows=list(map(window_of, hits)),
             question=plan.question,
             note=draft.loaded.note if draft else "",

@@ -9,6 +9,7 @@ from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.names import NO_MENTIONS, Mentions, mentions
 from indexer.retrieval.retriever import Hit, Retriever, rerank
 from indexer.retrieval.rows import narrowed_to_rows, several_hold_rows
+from indexer.retrieval.turns import in_order_of_time, is_of_a_conversation, narrowed_to_turns
 from memory_service.replies import Window
 from memory_service.settings import Kind
 from state_engine.scheduler import Scheduler
@@ -18,6 +19,7 @@ type Stage = Callable[[str, Sequence[Hit]], list[Hit]]  # gives the hits with on
 SHORTLIST = 20
 _FAR_BEHIND = 1.25  # in score: such a window seldom has the answer, and it distracts
 _ATTENDED = 4
+_LEAST_MESSAGES = 3
 _PLACES, _MOST_WITH_PLACES = 3, 4
 _WEIGHTS = {"rerank": 1, "state": 0.3, "name": 0.25}
 
@@ -79,9 +81,22 @@ class Router:
             hits = distinct(_helpful(query, ranking, kind, mentioned.ids), count)
             if kind in ("fact", "verdict") and several_hold_rows(hits):
                 hits = narrowed_to_rows(query, hits)[:count]
+            elif kind in ("fact", "verdict") and len(ranking.hits) > 1:
+                hits = self._with_single_messages(query, ranking, hits, count)
             return ranking._replace(hits=hits)
 
         return self._scheduler.run(stages)
+
+    def _with_single_messages(
+        self, query: str, ranking: Ranking, hits: list[Hit], count: int
+    ) -> list[Hit]:
+        """Where the best window is of a conversation, messages take the place of all such."""
+        if not is_of_a_conversation(hits[0]):
+            return hits
+        others = [hit for hit in hits if not is_of_a_conversation(hit)]
+        room = max(_LEAST_MESSAGES, count - len(others))
+        models = self._retriever.embedder, ranking.reranker
+        return narrowed_to_turns(query, ranking.hits, room, *models) + others
 
     def _rank(
         self,
@@ -143,7 +158,12 @@ def distinct(hits: Sequence[Hit], count: int) -> list[Hit]:
 
 
 def laid_out(hits: Sequence[Hit]) -> list[Hit]:
-    """Neighbours keep the text's order. The best of those runs goes last, by the question."""
+    """Neighbours keep the text's order. The best of those runs goes last, by the question.
+
+    Single messages are read in the order in which they were said.
+    """
+    if any(hit.excerpt and is_of_a_conversation(hit) for hit in hits):
+        return in_order_of_time(hits)
     in_order = enumerate(sorted(hits, key=lambda hit: (hit.document, hit.span)))
     grouped = groupby(in_order, lambda each: (each[1].document, each[1].window - each[0]))
     runs = [[hit for _, hit in run] for _, run in grouped]

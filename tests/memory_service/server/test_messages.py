@@ -47,7 +47,7 @@ def test_a_conversation_over_http(serve, store):
     for query in ("", "?where={}", "?where=ana", "?until=2030-01-01&sinse=2024-06-01",
                   "?until=2020-01-01&until=2030-01-01"):  # fmt: skip
         assert http.delete(f"/v1/documents{query}").status_code == 422
-    for bad in ({"speaker": " ", "text": "x"}, {"speaker": "A", "text": "x", "at": "May"}, {}):
+    for bad in ({"speaker": " ", "text": "x"}, {"speaker": "A", "text": "x", "at": "2024"}, {}):
         assert http.post(f"{path}/messages", json={"messages": [bad]}).status_code == 422
     period = {"where": json.dumps(ANA), "since": "2024-06-01T00:00:00Z", "until": "2024-12-31"}
     assert [each["id"] for each in http.get("/v1/documents", params=period).json()] == [first]
