@@ -14,7 +14,7 @@ from indexer.storage.catalog import UNSTORED
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
-from memory_service.answering.prompts import RECALL, TASKS, naming
+from memory_service.answering.prompts import RECALL_TASKS, TASKS, naming
 from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
@@ -118,7 +118,7 @@ class Pipeline:
         plan = run.plan
         hits, note, mode = _as_they_are_read(plan, run.scope, laid_out(ranked))
         is_recalled = plan.kind == "fact" and is_of_a_conversation(ranked[0])
-        task = RECALL if is_recalled else TASKS[plan.kind]
+        task = RECALL_TASKS["value"] if is_recalled else TASKS[plan.kind]
         prefix = task.prefix(self._engine.prompt)
         suffix = task.suffix(self._engine.prompt, plan.question, plan.instructions, note)
         passages = [hit.passage for hit in hits]

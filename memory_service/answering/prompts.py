@@ -119,37 +119,115 @@ TASKS: dict[Kind, Task] = {
     "summary": Task("Cover the whole text, from its start to its end, in a short paragraph.", 24),
 }
 
-_DRIVES = "Saturday 2 May 2020, 09:10\nuser: I drive a Fiat. I finally sold my kayak yesterday!\n\n"
-_DRIVES += (
-    "Tuesday 9 March 2021, 18:30\nuser: "
-_DRIVES += "Took the Volvo to the coast last week. Jo wants a Tesla."
-)
-_FRIENDS = "Monday 6 January 2020, 12:05\nNoor: My dentist is Dr Weiss.\nRafi: We love living in Ghent.\n\n"
-_FRIENDS += (
-    "Friday 8 July 2022, 20:40\nRafi: Greetings from our flat in Porto! I ran a race last Sunday.\n"
-)
-_FRIENDS += "Noor: Dr Holm did my filling. We go to Peru next month."
+_DRIVES = "Saturday 2 May 2020, 09:10\nuser: I drive a Fiat.\n\nTuesday 9 March 2021, 18:30\n"
+_DRIVES += "user: Took the Volvo to the coast. Jo wants a Tesla."
+_FRIENDS = "6 January 2020\nNoor: My dentist is Dr Weiss.\nRafi: We love living in Ghent.\n\n"
+_FRIENDS += "8 July 2022\nRafi: Greetings from our flat in Porto!\nNoor: Dr Holm did my filling."
 _STAND_UP = (
-    "3 April 2022\nuser: Our stand-up is at 9.\n\n6 June 2022\nuser: Stand-up has moved to 10.\n\n"
+    "3 April 2022\nuser: Our stand-up is at 9.\n\n6 June 2022\nuser: It has moved to 10.\n\n"
 )
-_STAND_UP += "4 November 2022\nuser: I joined three years ago. See you at stand-up, 11 as usual."
+_STAND_UP += "4 November 2022\nuser: See you at stand-up, 11 as usual."
 
-# A fact from a conversation, in which later messages replace earlier ones.
-RECALL = TASKS["fact"]._replace(
-    examples=(
-        (_DRIVES, "What car do I drive?", "a Volvo"),
-        (_FRIENDS, "Where did Rafi use to live?", "Ghent"),
-        (_DRIVES, "When did I sell my kayak?", "1 May 2020"),
-        (_FRIENDS, "When is Noor going to Peru?", "August 2022"),
-        (_STAND_UP, "What time was stand-up before?", "10"),
-        (_CHAT, "How did Noor feel about selling her kayak?", "relieved"),
-        (_FRIENDS, "When did Rafi run a race?", "the Sunday before 8 July 2022"),
-        (_DRIVES, "What did I have before?", "a Fiat"),
-        (_FRIENDS, "Who is Noor's dentist?", "Dr Holm"),
-        (_DRIVES, "When did I go to the coast?", "the week before 9 March 2021"),
-        (_STAND_UP, "What time is stand-up?", "11"),
-    )
+type Recall = Literal["value", "date", "event"]  # what a fact from a conversation can be
+
+RECALL_TASKS: dict[Recall, Task] = {
+    "value": TASKS["fact"]._replace(
+        examples=(
+            (_DRIVES, "What car do I drive?", "a Volvo"),
+            (_FRIENDS, "Where did Rafi use to live?", "Ghent"),
+            (_STAND_UP, "What time was stand-up in July 2022?", "10"),
+            (_FRIENDS, "Who is Noor's dentist?", "Dr Holm"),
+            (_DRIVES, "What did I have before?", "a Fiat"),
+            (_STAND_UP, "What time is stand-up?", "11"),
+        )
+    ),
+    "date": Task(
+        "Work out the date from the day on which this was said.",
+        2,
+        tuple(
+            (f"{day}\nNoor: {said}", question, reply)
+            for day, said, question, reply in (
+                (
+                    "Saturday 2 May 2020, 09:10",
+                    "I sold my kayak yesterday.",
+                    "When did Noor sell her kayak?",
+                    "1 May 2020",
+                ),
+                (
+                    "9 March 2021",
+                    "Last week we went to the coast.",
+                    "When did Noor go to the coast?",
+                    "the week before 9 March 2021",
+                ),
+                (
+                    "Friday 8 July 2022, 20:40",
+                    "We go to Peru next month!",
+                    "When is Noor going to Peru?",
+                    "August 2022",
+                ),
+                (
+                    "4:15 pm on 20 June, 2019",
+                    "Two days ago I passed my test.",
+                    "When did Noor pass?",
+                    "18 June 2019",
+                ),
+                (
+                    "3 April 2022",
+                    "I took up chess last year.",
+                    "When did Noor take up chess?",
+                    "2021",
+                ),
+                (
+                    "Monday 6 June 2022, 08:15",
+                    "I ran a race last Sunday.",
+                    "When was Noor's race?",
+                    "the Sunday before 6 June 2022",
+                ),
+                (
+                    "11 October 2018",
+                    "I've just got a puppy, look!",
+                    "When did Noor get a dog?",
+                    "11 October 2018",
+                ),
+                (
+                    "Thursday 27 August 2020, 17:00",
+                    "See you at the vet tomorrow.",
+                    "When is the visit to the vet?",
+                    "28 August 2020",
+                ),
+            )
+        ),
+    ),
+    "event": TASKS["fact"],
+}
+
+RECALL_LABELS: dict[Recall, str] = {"value": "status", "date": "date", "event": "story"}
+_RECALLS: tuple[tuple[str, Recall], ...] = (
+    ("Where does Tom live?", "value"),
+    ("When did Mara adopt her cat?", "date"),
+    ("What did Tom cook for the party?", "event"),
+    ("Which bank did I use before?", "value"),
+    ("How did Mara feel after the concert?", "event"),
+    ("What day is our weekly call?", "value"),
+    ("When is Tom going to Rome?", "date"),
+    ("Who was my coach in June 2020?", "value"),
+    ("Why did Mara start painting?", "event"),
+    ("What was Tom's first job?", "value"),
+    ("How long has Mara had her turtles?", "event"),
+    ("In which year did I break my arm?", "date"),
+    ("How much do we pay for hosting?", "value"),
+    ("What advice did Tom give Mara?", "event"),
+    ("When is my deadline?", "value"),
+    ("Which cities has Mara visited?", "event"),
+    ("What is Tom's favourite band?", "value"),
+    ("Wann war ich beim Arzt?", "date"),
+    ("What did Mara and her kids paint?", "event"),
+    ("Where did we use to meet?", "value"),
 )
+RECALL_EXAMPLES = (
+    "Questions about a chat. Each asks for a status that can change, for the date of an event, or "
+    "for a detail of a story.\n\n"
+) + "".join(f"{question} -> {RECALL_LABELS[recall]}\n" for question, recall in _RECALLS)
 
 # Windows' state is computed behind this, so a change to it makes all state anew.
 WORDING = Wording(
