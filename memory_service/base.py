@@ -11,6 +11,7 @@ from indexer.storage.metadata import Metadata
 from memory_service.documents.export_file import save_export
 from memory_service.documents.files import origin_of, read_path
 from memory_service.replies import Answer, Document, Event, whole
+from state_engine.errors import InvalidInput
 
 
 def whole_answer[**P](stream: Callable[P, Iterable[Event]]) -> Callable[P, Answer]:
@@ -93,6 +94,8 @@ class BaseMemory(ABC):
         metadata: Metadata | None = None,
         expires: datetime | None = None,
     ) -> Document:
+        if not text:  # `submit` would start a conversation
+            raise InvalidInput(f"'{name}' is empty. Add a document that has text in it.")
         stored = self.submit(name, text, origin=origin, metadata=metadata, expires=expires)
         return self.index(stored.id, progress)
 

@@ -217,7 +217,12 @@ class Memory(BaseMemory):
         """As `submit`. With `keep_name`, that origin's document is not renamed."""
         parsed = read_file(check_size(name, data), name)
         return self._submit(
-            name, parsed, document, origin, Attributes(metadata, expires), keep_name
+            name,
+            parsed,
+            document,
+            origin,
+            Attributes(metadata, expires, is_of_a_file=True),
+            keep_name,
         )
 
     @_public

@@ -11,7 +11,8 @@ from indexer.errors import NotReady
 from indexer.ingest.indexing import Indexer, Vectors
 from indexer.progress import silent
 from indexer.storage.catalog import DocumentRecord, Fields
-from indexer.storage.message_log import id_field, read_segments, stored_messages
+from indexer.storage.message_log import id_field, places_of, read_segments, stored_messages
+from indexer.text.timeline import Period
 from indexer.text.transcript import Message, in_segments
 from state_engine.errors import InvalidInput
 
@@ -37,22 +38,32 @@ class Appender:
             runs = in_segments([*(old[tail[0]].messages if old else ()), *new])
             segments = dict(enumerate(runs, max(old, default=0)))
             appended, fields = self._indexer.index_segments(record, segments, old, vectors)
-            ids = {each.id for each in new}
-            for number, own in segments.items():
-                fields |= {id_field(each.id): b"%d" % number for each in own if each.id in ids}
+            for number, own in segments.items():  # after a removal, an old one may move too
+                placed = {each.id for each in old[number].messages} if number in old else ()
+                fields |= {id_field(m.id): b"%d" % number for m in own if m.id not in placed}
             return {"appended": appended}, fields
 
         return self._change(document, decide)
 
-    def remove(self, document: str, is_unwanted: Callable[[Message], bool]) -> int:
-        """Gives how many there were. The answers go too, since they quote what they read."""
+    def remove(self, document: str, unwanted: str | Period) -> int:
+        """Takes an id or a period, and gives how many went. The answers that quote them go too."""
         catalog = self._catalog
         gone: list[Message] = []
         vectors: Vectors = {}
 
+        def is_unwanted(message: Message) -> bool:
+            return (
+                unwanted.holds(message.at)
+                if isinstance(unwanted, Period)
+                else unwanted == message.id
+            )
+
         def decide(record: DocumentRecord) -> _Change:
-            stored = read_segments(catalog, document, range(record.appended.segments))
-            old = {n: each for n, each in enumerate(stored) if any(map(is_unwanted, each.messages))}
+            numbers: Sequence[int] = range(record.appended.segments)
+            if isinstance(unwanted, str):
+                numbers = [n for n in places_of(catalog, document, [unwanted]) if n is not None]
+            stored = zip(numbers, read_segments(catalog, document, numbers), strict=True)
+            old = {n: each for n, each in stored if any(map(is_unwanted, each.messages))}
             gone[:] = (m for each in old.values() for m in each.messages if is_unwanted(m))
             if not gone:
                 return None

@@ -15,7 +15,7 @@ from indexer.storage.catalog import (
     text_field,
 )
 from indexer.storage.message_log import transcript_of
-from indexer.storage.metadata import MOST_KEYS, Metadata, Value
+from indexer.storage.metadata import MOST_KEYS, Metadata, Value, matches
 from indexer.storage.stores.base import LABEL
 from indexer.text.transcript import gap_after
 from state_engine.errors import InvalidInput
@@ -28,6 +28,7 @@ class Attributes(NamedTuple):
 
     metadata: Metadata | None = None
     expires: datetime | None = None
+    is_of_a_file: bool = False
 
 
 _UNCHANGED = Attributes()
@@ -154,13 +155,22 @@ def _without_messages(catalog: Catalog, record: DocumentRecord, text: str) -> st
         transcript = transcript_of(catalog, record)
     except CorruptData:
         return text
-    heading = transcript[: transcript.find("\n") + 1]
-    start = text.find(heading) if transcript else -1
-    # The copy may lack the latest messages, or its last line break.
-    if start < 0 or not transcript.startswith(text[start:].rstrip()):
+    if not transcript:
         return text
-    current = catalog.text(record.id, record.digest)
-    return current if text[:start] == current + gap_after(current) else text[:start].rstrip()
+    current, own = "", text
+    with suppress(CorruptData):
+        current = catalog.text(record.id, record.digest)
+    start = text.find(transcript[: transcript.find("\n") + 1])
+    # The copy may lack the latest messages, or its last line break.
+    if start >= 0 and transcript.startswith(text[start:].rstrip()):
+        own = current if text[:start] == current + gap_after(current) else text[:start].rstrip()
+    said = {line for line in transcript.splitlines() if line[:1].strip()}
+    if not said.isdisjoint(set(own.splitlines()).difference(current.splitlines())):
+        raise InvalidInput(
+            f"That text repeats messages of '{record.name}', which an update keeps and cannot "
+            "change. Send the text without them, as its current version has it."
+        )
+    return own
 
 
 def _created(
@@ -184,6 +194,15 @@ def _created(
     catalog.store.check_durable()
     fields = {**version.as_field, **text_field(text), LABEL: label}
     return record if catalog.create(record, fields) else None
+
+
+def _check_same_owner(record: DocumentRecord, given: Metadata | None) -> None:
+    """Adding one user's file for another must not take it, and its messages, from the first."""
+    if given is not None and not matches(given, dict(record.metadata)):
+        raise InvalidInput(
+            f"'{record.name}' is stored from that origin, as {record.id}, with other metadata. "
+            "Change that document's metadata first, or add a copy of the file."
+        )
 
 
 def _attributing(catalog: Catalog, given: Attributes, record: DocumentRecord) -> _Change | None:
@@ -233,6 +252,8 @@ def _put(
         is_sound = (
             is_listed and record.status != "failed" and catalog.can_read(document, given.digest)
         )
+        if origin and (attributes.is_of_a_file or record.appended.messages):
+            _check_same_owner(record, attributes.metadata)
         changes, fields = _attributing(catalog, attributes, record) or ({}, {})
         if found_by and not origin:
             # Two callers have added the same thing, and it stays for as long as either asked.

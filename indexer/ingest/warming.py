@@ -48,8 +48,8 @@ class Warmer:
     def _missing(self, record: DocumentRecord) -> list[str]:
         (index,), states = self._indexes.load([record]), self._states
         texts = index.passages()
-        # State of windows that have changed may be in the way. Finding it reads every record.
-        if (record.version > 1 or record.appended.changes) and not states.all_fit(texts):
+        # An earlier version's state may be in the way. Finding it means reading every record.
+        if record.version > 1 and not states.all_fit(texts):
             remove_orphans(self._catalog.store, states.store)
         if states.missing_that_fit(texts):
             self._builder.prepare()

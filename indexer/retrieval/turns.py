@@ -16,6 +16,7 @@ from indexer.retrieval.lexical import Postings, bm25
 from indexer.retrieval.retriever import Excerpt, Hit, rerank, standardised
 from indexer.text.line_patterns import DATE, heading_at, label_at
 from indexer.text.outline import parts_of
+from indexer.text.transcript import SITTING
 
 _SEARCHED_WINDOWS = 8
 _LONG_ENOUGH = 100  # characters: a shorter message scores well on its speaker's name alone
@@ -65,8 +66,8 @@ def _said(turn: Hit) -> str:
 def _reply_to(turn: Hit, turns: Sequence[Hit]) -> Hit | None:
     if not _said(turn).endswith(("?", "？")):
         return None
-    after = turn.document, turn.span[1] + 1
-    return next((each for each in turns if (each.document, each.span[0]) == after), None)
+    following = (each for each in turns if 0 < each.span[0] - turn.span[1] <= len("\n\n"))
+    return next((each for each in following if each.document == turn.document), None)
 
 
 def _without_overlaps(turns: Sequence[Hit]) -> list[Hit]:
@@ -83,11 +84,12 @@ def _turns(hit: Hit) -> list[Hit]:
     (start, end), text = hit.span, hit.index.text
     marks, titles, speaker = parts_of(hit.context)
     is_appended = hit.index.message_at(start) is not None
+    headings = {each.start() for each in SITTING.finditer(text, start, end)} if is_appended else ()
     labels = {start: speaker} if speaker and (is_appended or label_at(speaker, 0)) else {}
     for line in _LINE.finditer(text, start, end):
         if line.start() == start and labels:
             continue
-        if is_appended and not line[0].startswith((" ", "## ")):
+        if is_appended and line[0][0] != " " and line.start() not in headings:
             labels[line.start()] = ""
         elif not is_appended and (label := label_at(text, line.start())):
             labels[line.start()] = label.text

@@ -12,7 +12,7 @@ from indexer.text.line_patterns import DATE
 from indexer.text.outline import Outline
 from state_engine.errors import InvalidInput
 
-_LANGUAGES = ["en", "de", "es", "fr", "it", "pt", "nl", "zh"]
+_LANGUAGES = ["en", "de", "es", "fr", "it", "pt", "zh"]
 _CLOCK = re.compile(r"(?<!\d)(\d\d?):([0-5]\d)(?::([0-5]\d))?\s?(?:([ap])\.?\s?m\b)?", re.I)
 _YEAR_FIRST = re.compile(r"\d{4}")
 _NUMBERS = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]")
@@ -58,10 +58,14 @@ def timeline_of(text: str, created: datetime) -> list[tuple[int, datetime]]:
     stretches = Outline(text).dates()
     written = [found[0] if (found := DATE.search(line)) else "" for _, line in stretches]
     order = _order_of(written, created)
-    return [
-        (start, _at_its_hour(day, line) if (day := _day(each, order, created.date())) else created)
-        for (start, line), each in zip(stretches, written, strict=True)
-    ]
+    timeline, moment = [], created
+    for (start, line), each in zip(stretches, written, strict=True):
+        if not each:
+            moment = created
+        elif day := _day(each, order, created.date()):  # or else it only looked like a date
+            moment = _at_its_hour(day, line)
+        timeline.append((start, moment))
+    return timeline
 
 
 def _order_of(dates: Iterable[str], created: datetime) -> str:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from indexer.text.line_patterns import DATED, Label
+from indexer.text.line_patterns import DATED, Label, label_at
 from indexer.text.outline import Outline, Section
 
 LONGEST_MESSAGE = 100_000  # characters
+# A message's own line has a colon before a space or at its end, so it cannot match.
+SITTING = re.compile(r"^## [^:\n]{1,40}+(?::\d\d)?$", re.MULTILINE)
 
 _PAUSE = timedelta(hours=1)  # a longer one ends a sitting
 _NUMBER = re.compile(r"^[-+]?[\d.]*+")
@@ -41,7 +43,8 @@ def _not_a_number(given: object) -> object:
 def _with_a_zone(moment: datetime) -> datetime:
     if not 1 < moment.year < 9999:  # another zone would put it past the calendar's end
         raise ValueError("its year is out of range")
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    # A fixed offset, as it is stored: times in a named zone subtract by the clock on the wall.
+    return moment.replace(tzinfo=timezone(moment.utcoffset() or timedelta()))
 
 
 # It keeps its own offset, since "yesterday" is counted from the speaker's date.
@@ -75,10 +78,14 @@ class Transcript:
                 end = offset + len(lines[-1])
                 self._sections.append(Section(offset + bool(before), end - 1, DATED, title))
                 offset = end
-            speaker = " ".join(message.speaker.split())
-            self._turns.append(Label(offset, f"{speaker}:", speaker, is_bare=True))
+            speaker, said = " ".join(message.speaker.split()), message.text.strip()
+            opening = "\n" if said.startswith(("```", "|")) else " "
             # Indented, so that no line of a message passes for another speaker's or a heading.
-            lines.append(f"{speaker}: " + "\n    ".join(message.text.strip().splitlines()) + "\n")
+            line = f"{speaker}:" + "\n    ".join((opening + said).splitlines()) + "\n"
+            # An odd name's line would be taken for the rest of the line above.
+            gap = "" if label_at(line, 0) or self._sections[-1].end + 1 == offset else "\n"
+            self._turns.append(Label(offset + len(gap), f"{speaker}:", speaker, is_bare=True))
+            lines.append(gap + line)
             offset += len(lines[-1])
         self.text = "".join(lines)
 

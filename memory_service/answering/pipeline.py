@@ -14,7 +14,7 @@ from indexer.storage.catalog import UNSTORED
 from memory_service.answering.calculator import awaits_result, until_result
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan, Planner
-from memory_service.answering.prompts import RECALL_TASKS, TASKS, naming
+from memory_service.answering.prompts import naming
 from memory_service.answering.reply import Draft, Loaded, Reply, Run, Stopwatch
 from memory_service.answering.router import Ranking, Router, distinct, laid_out, window_of
 from memory_service.answering.scope import Scope
@@ -95,6 +95,8 @@ class Pipeline:
 
     def _stages(self, run: Run, reply: Reply) -> Generator[Event]:
         ranking = self._route(run, run.plan.question, run.plan.windows)
+        if run.plan.kind in ("fact", "verdict") and is_of_a_conversation(ranking.hits[0]):
+            ranking = self._route_to_messages(run, ranking)
         loaded = self._load(run, ranking.hits)
         draft = self._read(run, loaded, ranking)
         if self._needs_second_search(run, draft):
@@ -114,13 +116,18 @@ class Pipeline:
         run.scope.note_routed(ranking.hits)
         return ranking
 
+    def _route_to_messages(self, run: Run, ranking: Ranking) -> Ranking:
+        with run.timed("route"):
+            plan = run.plan = self._planner.for_a_conversation(run.plan)
+            if plan.recall and not plan.request.windows and len(ranking.shortlist) > 1:
+                return self._router.to_messages(plan.question, ranking, plan.windows)
+        return ranking
+
     def _load(self, run: Run, ranked: list[Hit]) -> Loaded:
         plan = run.plan
         hits, note, mode = _as_they_are_read(plan, run.scope, laid_out(ranked))
-        is_recalled = plan.kind == "fact" and is_of_a_conversation(ranked[0])
-        task = RECALL_TASKS["value"] if is_recalled else TASKS[plan.kind]
-        prefix = task.prefix(self._engine.prompt)
-        suffix = task.suffix(self._engine.prompt, plan.question, plan.instructions, note)
+        prefix = plan.task.prefix(self._engine.prompt)
+        suffix = plan.task.suffix(self._engine.prompt, plan.question, plan.instructions, note)
         passages = [hit.passage for hit in hits]
         windows = map(self._engine.prompt.window, passages)
         length = sum(map(len, (prefix, *windows, suffix)))
@@ -130,11 +137,11 @@ class Pipeline:
             for_answer = self._backend.load(prefix, passages, mode)
             for_check = None if plan.kind == "summary" else self._verifier.load(passages, mode)
         run.scope.check_exist(hits)
-        return Loaded(hits, prefix, note, suffix, for_answer, for_check)
+        return Loaded(hits, note, suffix, for_answer, for_check)
 
     def _read(self, run: Run, loaded: Loaded, ranking: Ranking) -> Draft:
         """Writes the start of the answer. Its first token shares a pass with the check."""
-        plan, (hits, _, note, suffix, for_answer, for_check) = run.plan, loaded
+        plan, (hits, note, suffix, for_answer, for_check) = run.plan, loaded
         is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
         most = min(
             _EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.request.max_tokens
@@ -161,8 +168,8 @@ class Pipeline:
 
     def _needs_second_search(self, run: Run, draft: Draft) -> bool:
         plan, signs = run.plan, draft.signs
-        if any(map(is_of_a_conversation, draft.loaded.hits)) and not plan.is_chain:
-            return False  # routing has followed the best message to others already
+        if plan.recall:  # routing has followed the best message to others already
+            return False
         # A chain's first answer is often sure, and wrong.
         is_sure = signs.confidence >= UNSURE and signs.is_answerable and not plan.is_chain
         return not (is_sure or plan.request.windows) and plan.windows < run.window_count

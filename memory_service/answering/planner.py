@@ -1,14 +1,16 @@
 """Has the model decide about a question: what it means, its kind, and what else to search for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from indexer.retrieval.document_index import DocumentIndex
 from indexer.retrieval.names import Mentions, mentions
+from indexer.storage.catalog import UNSTORED
 from indexer.text.windows import sentences
 from memory_service.answering import prompts
-from memory_service.answering.prompts import LOOK_UP, TASKS, Intent
+from memory_service.answering.prompts import LOOK_UP, TASKS, Intent, Task
+from memory_service.answering.recall import RECALL_EXAMPLES, RECALL_LABELS, RECALL_TASKS, Recall
 from memory_service.arguments import AnswerRequest
 from memory_service.backends.protocol import Backend, LoadedWindows
 from memory_service.replies import ReadMode, Turn
@@ -31,6 +33,8 @@ class Plan:
     is_chain: bool  # a fact about something that must be identified first
     windows: int  # the most to read
     mode: ReadMode
+    task: Task
+    recall: Recall | None = None  # where single messages are read
 
 
 class Planner:
@@ -50,24 +54,32 @@ class Planner:
         intent = request.kind or self.classify(question)
         kind = "fact" if intent == "chain" else intent
         task, mentioned = TASKS[kind], mentions(question, documents)
+        if kind == "summary":  # of the documents, and not of the chat about them
+            stored = [each for each in documents if each.id != UNSTORED]
+            mentioned = mentioned.alone() if mentioned.named else Mentions([], stored)
         return Plan(
             request=request,
             question=question,
             instructions=(request.instructions or "").strip(),
-            mentions=mentioned.alone() if kind == "summary" else mentioned,
+            mentions=mentioned,
             kind=kind,
             is_chain=intent == "chain",
             windows=request.windows or task.windows,
             # Of joined states, the model sums up only the last.
             mode="prefill" if kind == "summary" else mode,
+            task=task,
         )
 
     def classify(self, question: str) -> Intent:
-        labels = [self._encode(f" {label}")[0] for label in prompts.LABELS.values()]
-        examples = self._load_examples(prompts.KIND_EXAMPLES)
-        with examples.scoring(self._encode(prompts.asking_kind(question)), labels) as result:
-            logprobs = result()
-        return list(prompts.LABELS)[logprobs.index(max(logprobs))]
+        return self._choice(prompts.KIND_EXAMPLES, prompts.LABELS, question)
+
+    def for_a_conversation(self, plan: Plan) -> Plan:
+        """Once routing has shown that a fact or a verdict is to come from one."""
+        recall = self._choice(RECALL_EXAMPLES, RECALL_LABELS, plan.question)
+        if recall == "event":
+            return plan
+        task = RECALL_TASKS[recall] if plan.kind == "fact" else plan.task
+        return replace(plan, recall=recall, task=task, windows=plan.request.windows or task.windows)
 
     def next_search(self, plan: Plan, passages: Sequence[str], mode: ReadMode) -> str:
         """What else to search for, after these passages. It may be nothing."""
@@ -81,6 +93,13 @@ class Planner:
             asked += self._encode(f"{known[start:end].strip()} {prompts.SEARCH}")
             search = self._line(loaded, asked, _LINE_TOKENS)
         return search.strip()
+
+    def _choice[T](self, examples: str, labels: Mapping[T, str], question: str) -> T:
+        tokens = [self._encode(f" {label}")[0] for label in labels.values()]
+        asked = self._encode(prompts.asking_kind(question))
+        with self._load_examples(examples).scoring(asked, tokens) as result:
+            logprobs = result()
+        return list(labels)[logprobs.index(max(logprobs))]
 
     def _restated(self, history: Sequence[Turn], question: str) -> str:
         if not history:

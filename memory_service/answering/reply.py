@@ -13,7 +13,6 @@ from memory_service.answering.calculator import calculate, result_after
 from memory_service.answering.citations import Evidence
 from memory_service.answering.confidence import UNSURE, Signs
 from memory_service.answering.planner import Plan
-from memory_service.answering.prompts import TASKS
 from memory_service.answering.router import score_of, window_of
 from memory_service.answering.scope import Scope
 from memory_service.backends.protocol import LoadedWindows
@@ -76,7 +75,6 @@ class Run:
 
 class Loaded(NamedTuple):
     hits: list[Hit]  # as they are laid out
-    prefix: list[int]  # the tokens before them
     note: str  # on where they are from
     suffix: list[int]  # the tokens that follow them
     for_answer: LoadedWindows
@@ -226,13 +224,13 @@ class Reply:
             engine=self._backend_name,
             read_mode=draft.loaded.for_answer.mode if draft else plan.mode,
             steering=self._steering,
-            prefix_tokens=draft.loaded.prefix if draft else TASKS[plan.kind].prefix(engine.prompt),
+            prefix_tokens=plan.task.prefix(engine.prompt),
             windows=list(map(window_of, hits)),
             question=plan.question,
             note=draft.loaded.note if draft else "",
             question_tokens=draft.loaded.suffix
             if draft
-            else TASKS[plan.kind].suffix(engine.prompt, plan.question, plan.instructions),
+            else plan.task.suffix(engine.prompt, plan.question, plan.instructions),
             answer_tokens=[token.id for token in tokens],
             logprobs=[token.logprob for token in tokens],
             signs=draft.signs._asdict() if draft else {},

@@ -10,6 +10,7 @@ from indexer.retrieval.names import NO_MENTIONS, Mentions, mentions
 from indexer.retrieval.retriever import Hit, Retriever, rerank
 from indexer.retrieval.rows import narrowed_to_rows, several_hold_rows
 from indexer.retrieval.turns import in_order_of_time, is_of_a_conversation, narrowed_to_turns
+from indexer.storage.catalog import UNSTORED
 from memory_service.replies import Window
 from memory_service.settings import Kind
 from state_engine.scheduler import Scheduler
@@ -19,7 +20,6 @@ type Stage = Callable[[str, Sequence[Hit]], list[Hit]]  # gives the hits with on
 SHORTLIST = 20
 _FAR_BEHIND = 1.25  # in score: such a window seldom has the answer, and it distracts
 _ATTENDED = 4
-_LEAST_MESSAGES = 3
 _PLACES, _MOST_WITH_PLACES = 3, 4
 _WEIGHTS = {"rerank": 1, "state": 0.3, "name": 0.25}
 
@@ -47,6 +47,7 @@ def window_of(hit: Hit) -> Window:
 class Ranking(NamedTuple):
     hits: list[Hit]  # the best first
     reranker: CalibratedReranker
+    shortlist: list[Hit]  # all that were ranked
 
 
 class Router:
@@ -60,7 +61,7 @@ class Router:
 
     def search(self, query: str, documents: Sequence[DocumentIndex], count: int) -> Ranking:
         if not documents:
-            return Ranking([], self._retriever.reranker_for(query, []))
+            return Ranking([], self._retriever.reranker_for(query, []), [])
         mentioned = mentions(query, documents)
         ranking = self._scheduler.run(lambda: self._rank(query, documents, count, mentioned, None))
         return ranking._replace(hits=ranking.hits[:count])
@@ -81,22 +82,18 @@ class Router:
             hits = distinct(_helpful(query, ranking, kind, mentioned.ids), count)
             if kind in ("fact", "verdict") and several_hold_rows(hits):
                 hits = narrowed_to_rows(query, hits)[:count]
-            elif kind in ("fact", "verdict") and len(ranking.hits) > 1:
-                hits = self._with_single_messages(query, ranking, hits, count)
             return ranking._replace(hits=hits)
 
         return self._scheduler.run(stages)
 
-    def _with_single_messages(
-        self, query: str, ranking: Ranking, hits: list[Hit], count: int
-    ) -> list[Hit]:
-        """Where the best window is of a conversation, messages take the place of all such."""
-        if not is_of_a_conversation(hits[0]):
-            return hits
-        others = [hit for hit in hits if not is_of_a_conversation(hit)]
-        room = max(_LEAST_MESSAGES, count - len(others))
+    def to_messages(self, query: str, ranking: Ranking, count: int) -> Ranking:
+        """Puts single messages in the place of the windows of conversations."""
+        others = [hit for hit in ranking.hits[:count] if not is_of_a_conversation(hit)]
         models = self._retriever.embedder, ranking.reranker
-        return narrowed_to_turns(query, ranking.hits, room, *models) + others
+        turns = self._scheduler.run(
+            lambda: narrowed_to_turns(query, ranking.shortlist, count, *models)
+        )
+        return ranking._replace(hits=turns + others)
 
     def _rank(
         self,
@@ -112,10 +109,11 @@ class Router:
         if ids := mentioned.ids:
             hits = [hit.scored("name", float(hit.document in ids)) for hit in hits]
             hits.sort(key=score_of, reverse=True)
-        if self._state_stage and len(best := hits[:_ATTENDED]) > 1:
+        best = hits[:_ATTENDED]
+        if self._state_stage and len(best) > 1 and all(hit.document != UNSTORED for hit in best):
             attended = sorted(self._state_stage(query, best), key=score_of, reverse=True)
             hits = attended + hits[_ATTENDED:]
-        return Ranking(hits, reranker)
+        return Ranking(hits, reranker, hits)
 
     def _shortlist(
         self, query: str, documents: Sequence[DocumentIndex], count: int, mentioned: Mentions

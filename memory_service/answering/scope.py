@@ -61,8 +61,12 @@ class Scope:
     def keep(self, record: AnswerRecord) -> None:
         catalog, documents = self._catalog, record.stored_documents
         value = record.model_dump_json().encode()
+        # A chat repeats stored messages, and deleting any of those must find this record.
+        is_of_the_chat = any(window.document == UNSTORED for window in record.windows)
+        if not (owners := set(self._records) if is_of_the_chat else documents):
+            return  # no delete could ever remove it
         try:
-            catalog.put_answer(record.id, value, documents, RETENTION_DAYS * 86400)
+            catalog.put_answer(record.id, value, owners, RETENTION_DAYS * 86400)
         except StoreError as error:
             _log.warning("Answer %s was not recorded, and cannot be audited. %s", record.id, error)
         with suppress(Removed):  # the answer is written by now, and only its record goes

@@ -125,11 +125,9 @@ class Subjects:
         if (stored := self._catalog.answer(whole)) is None:
             raise NotFound(
                 f"No answer has the id '{answer_id}'. Answers are kept for {RETENTION_DAYS} days, "
-                "and go with their documents. Ask the question again."
+                "and go with their documents; one that had none is not kept. Ask again."
             )
         record = AnswerRecord.model_validate_json(stored)
-        if record.refusal and not record.windows:
-            raise InvalidInput(f"The model read nothing for that reply. {record.refusal.reason}")
         if record.state_kind != self._engine.state_kind:
             raise WrongModel(
                 f"That answer was read by {record.model} ({record.fingerprint}, {record.engine}) "

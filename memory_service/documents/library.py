@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from indexer.errors import NotFound, StoreError
+from indexer.errors import CorruptData, NotFound, NotReady, StoreError
 from indexer.ingest import submission
 from indexer.ingest.submission import Attributes
 from indexer.parsers import Extracted
@@ -110,7 +110,7 @@ class Library:
     def remove_message(self, document: str, message: str) -> None:
         name = self._catalog.record(document).name
         try:
-            if not self._appender().remove(document, lambda each: each.id == message):
+            if not self._appender().remove(document, message):
                 raise NotFound(f"'{name}' has no message with the id '{message}'.")
         finally:
             self._tidy([document])
@@ -124,17 +124,27 @@ class Library:
             is_selected = matches(record.metadata, where or {})
             return is_selected and (not period or is_wholly_in(period, catalog, record))
 
-        records = catalog.records(where)
+        changed, faults = [], []
         try:
-            for record in records:
-                with suppress(NotFound):
+            for record in catalog.records(where):
+                try:
                     if catalog.delete(record.id, goes_whole):
+                        changed.append(record.id)
                         forgotten.documents.append(record.id)
                     elif period and has_a_message_in(period, catalog, record):
-                        remove = self._appender().remove
-                        forgotten.messages += remove(record.id, lambda m: period.holds(m.at))
+                        changed.append(record.id)
+                        forgotten.messages += self._appender().remove(record.id, period)
+                except NotFound:
+                    pass
+                except CorruptData, NotReady:
+                    faults.append(record.id)
         finally:
-            self._tidy(each.id for each in records)
+            self._tidy(changed)
+        if faults:
+            raise CorruptData(
+                f"All that matches is deleted, except in these documents, which cannot be read: "
+                f"{', '.join(faults)}. Mend them, or delete them by id."
+            )
         return forgotten
 
     def have_state(self, record: DocumentRecord, stored: set[str] | None = None) -> list[bool]:

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from indexer.storage.metadata import matches
-from memory_service import InvalidInput, NotFound
+from memory_service import InvalidInput, NotFound, StoreError
 from tests.memory_service.conftest import chapters, window_states
 from tests.memory_service.documents.test_messages import START, chatter, loaded, said
 
@@ -64,7 +64,7 @@ def test_one_users_text_is_not_anothers_document(open_tiny):
     assert memory.search("same", [ana.id], where={"user": "bo"}).windows == []
     refused = memory.ask("What is the same?", where={"user": "cy"})
     assert (refused.found, refused.sources) == (False, [])
-    with pytest.raises(InvalidInput, match="read nothing"):
+    with pytest.raises(NotFound, match="is not kept"):
         memory.audit(refused.id)
 
     assert memory.set_metadata(ana.id, {"user": "cy"}).version == 1
@@ -187,3 +187,24 @@ def test_what_two_callers_added_stays_as_long_as_either_asked(open_tiny):
     memory, far = open_tiny(), datetime(2999, 1, 1, tzinfo=UTC)
     added = [memory.add_text("a", "Same.", expires=when).expires for when in (far, None, far)]
     assert added == [far, None, None]
+
+
+def test_adding_a_users_file_for_another_takes_nothing_from_the_first(open_tiny, tmp_path):
+    memory, path = open_tiny(), tmp_path / "notes.txt"
+    path.write_text("Notes.")
+    ana = memory.add(path, metadata={"user": "ana"}).id
+    with pytest.raises(InvalidInput, match="with other metadata"):
+        memory.add(path, metadata={"user": "bo"})
+    assert memory.add(path).metadata == {"user": "ana"}
+    assert memory.add(path, metadata={"user": "ana", "year": 2024}).id == ana
+
+
+def test_a_document_that_cannot_be_read_does_not_stop_forgetting_in_the_others(open_tiny):
+    memory = open_tiny()
+    broken, sound = (memory.start_conversation().id for _ in range(2))
+    for each in (broken, sound):
+        memory.append(each, [said("Hello.")])
+    memory.own.catalog.update(broken, {"segment:0": None})
+    with pytest.raises(StoreError, match=f"cannot be read: {broken}"):
+        memory.forget(since="2000-01-01")
+    assert memory.messages(sound) == []

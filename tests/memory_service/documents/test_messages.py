@@ -2,10 +2,13 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from indexer.errors import CorruptData
+from indexer.retrieval.retriever import Hit
+from indexer.retrieval.turns import in_order_of_time, narrowed_to_turns
 from indexer.storage.catalog import INDEX
 from memory_service import InvalidInput, Message, NotFound
 from tests.memory_service.conftest import window_states
@@ -151,6 +154,8 @@ def test_new_versions_keep_the_messages(open_tiny, tmp_path):
     assert memory.update(notes, memory.text(notes)).version == 4
     memory.update(notes, memory.text(notes).replace("first", "edited"))
     assert_has("The edited text.")
+    with pytest.raises(InvalidInput, match="repeats messages"):
+        memory.update(notes, memory.text(notes) + "One more note.")
     memory.purge(notes)
     assert_has("The edited text.")
 
@@ -254,4 +259,45 @@ def test_messages_that_come_with_a_question_are_read_and_not_stored(open_tiny):
     answer = memory.ask("What opens the safe?", None, 2, messages=told, min_confidence=0)
     assert [(each.document, SECRET in each.text) for each in answer.sources] == [("request", True)]
     assert (memory.documents(), window_states(memory.runtime.state_store)) == ([], set())
-    assert memory.audit(answer.id).found
+    with pytest.raises(NotFound):
+        memory.audit(answer.id)
+
+    notes = memory.add_text("notes", "Feed the cat.").id
+    answer = memory.ask("What opens the safe?", None, 2, messages=told, min_confidence=0, windows=1)
+    assert (answer.sources[0].document, memory.audit(answer.id).found) == ("request", True)
+    summary = memory.ask("Sum it up.", None, 2, messages=told, kind="summary")
+    assert [each.document for each in summary.sources] == [notes]
+    memory.remove(notes)
+    with pytest.raises(NotFound):
+        memory.audit(answer.id)
+
+
+def test_a_retry_finds_a_message_that_has_moved_to_another_segment(open_tiny):
+    memory, texts = open_tiny(), {"a": "Long. " * 700, "b": "Two.", "c": "Three.", "d": "Four."}
+    a, b, c, d = (said(text, n / 30, id=id_) for n, (id_, text) in enumerate(texts.items()))
+    chat = memory.start_conversation().id
+    memory.append(chat, [a, b, c])
+    memory.remove_message(chat, "b")
+    memory.append(chat, [d])
+    memory.append(chat, [c])
+    memory.remove_message(chat, "c")
+    assert memory.messages(chat) == [a, d]
+
+
+def test_odd_speakers_and_a_change_of_the_clocks_leave_each_message_its_own(open_tiny):
+    memory, speakers = open_tiny(), ["ana@example.com", "ana maria", "## 1 May 2020", "Note"]
+    chat, berlin = memory.start_conversation().id, ZoneInfo("Europe/Berlin")
+    times = [datetime(2026, 3, 29, *at, tzinfo=berlin) for at in ((1, 50), *[(3, 10)] * 3)]
+    text = "and the name of my cat, since you ask, is Tom"
+    memory.append(
+        chat, [Message(speaker=s, text=text, at=at) for s, at in zip(speakers, times, strict=True)]
+    )
+    index, lines = loaded(memory, chat), [f"{speaker}: {text}" for speaker in speakers]
+    assert [line for line in index.passages()[0].splitlines() if line][1:] == lines
+    retriever = memory.runtime.retriever
+    turns = narrowed_to_turns(
+        "cat", [Hit(index, chat, 0)], 4, retriever.embedder, retriever.english
+    )
+    assert [each.passage for each in in_order_of_time(turns)] == [
+        f"Sunday 29 March 2026, 01:50\n{line}" for line in lines
+    ]
