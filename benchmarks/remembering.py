@@ -5,10 +5,11 @@ import re
 import tempfile
 import tomllib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
 from benchmarks.report import command_line, describe, header, row, share
 from benchmarks.scoring import Question
@@ -16,6 +17,7 @@ from benchmarks.suite import Run, questions, read_results, spread
 from memory_service import Memory, Message
 
 _SITTING = re.compile(r"^## (.*)\n((?:.+\n?)+)", re.MULTILINE)
+_CLIENTS = 4
 _CURRENCIES = dict.fromkeys(map(ord, "£€"))
 
 
@@ -40,14 +42,14 @@ def _holds(accepted: list[str], answer: str | None) -> bool:
 def _changes(memory: Memory, tuning: bool) -> Iterator[tuple[str, str, str, object]]:
     """Each question after its part and its document, and before what scores its answer."""
     path = Path(__file__).parent / "sets" / ("changes-tuning.toml" if tuning else "changes.toml")
+    facts = []
     for talk in tomllib.loads(path.read_text("utf-8"))["conversation"]:
-        said = [
-            Message(at=at, speaker=speaker, text=text) for at, speaker, text in talk["messages"]
-        ]
+        said = [Message(at=at, speaker=name, text=text) for at, name, text in talk["messages"]]
         document = _appended(memory, talk["name"], said)
-        for fact in talk["facts"]:
-            for part, asked in (("current", "now"), ("earlier", "before")):
-                yield part, document, fact[asked], lambda text, a=fact[part]: _holds(a, text)
+        facts += [(document, fact) for fact in talk["facts"]]
+    for part, asked in (("current", "now"), ("earlier", "before")):
+        for document, fact in spread(facts):
+            yield part, document, fact[asked], partial(_holds, fact[part])
 
 
 def _chats(memory: Memory, arguments) -> Iterator[tuple[str, str, str, object]]:
@@ -63,7 +65,7 @@ def _chats(memory: Memory, arguments) -> Iterator[tuple[str, str, str, object]]:
         for way in arguments.ways if is_sampled or asked["type"] == "temporal" else ():
             part = f"{way}, {asked['type'] if asked['type'] in ('temporal', 'absent') else 'other'}"
             document = ways[way](asked["paths"][0])
-            yield part, document, asked["question"], lambda text, q=asked: score("chats", q, text)
+            yield part, document, asked["question"], partial(score, "chats", asked)
 
 
 def main() -> None:
@@ -85,16 +87,20 @@ def main() -> None:
         path = arguments.results or Path(folder, "results")
         done = {each["key"] for each in read_results(path)}
         parts = {"changes": _changes(memory, arguments.tuning), "chats": _chats(memory, arguments)}
-        for name in arguments.parts:
-            for part, document, question, score in parts[name]:
-                if (key := f"{part} {document} {question}") not in done:
-                    reply = memory.ask(question, [document])
-                    result = reply.model_dump(include={"id", "answer", "kind", "timings_ms"})
-                    result |= {"key": key, "part": part, "score": score(reply.answer)}
-                    with path.open("a") as file:
-                        print(json.dumps(result), file=file)
+
+        def ask(part: str, document: str, question: str, score) -> None:
+            if (key := f"{part} {document} {question}") not in done:
+                reply = memory.ask(question, [document])
+                result = reply.model_dump(include={"id", "answer", "kind", "read_mode"})
+                result |= {"key": key, "part": part, "score": score(reply.answer)}
+                with path.open("a") as file:
+                    print(json.dumps(result), file=file)
+
+        asked = [each for name in arguments.parts for each in parts[name]]
+        with ThreadPoolExecutor(_CLIENTS) as pool:  # their passes are shared, which saves time
+            list(pool.map(lambda each: ask(*each), asked))
         results = read_results(path)
-    header("Questions", "Score", "At least 0.5", "Refused", "Median time (s)")
+    header("Questions", "Score", "At least 0.5", "Refused")
     for part in sorted({each["part"] for each in results}):
         own = [each for each in results if each["part"] == part]
         row(
@@ -102,7 +108,6 @@ def main() -> None:
             f"{mean(each['score'] for each in own):.2f}",
             share([each["score"] >= 0.5 for each in own]),
             sum(each["answer"] is None for each in own),
-            f"{median(sum(each['timings_ms'].values()) for each in own) / 1000:.1f}",
         )
 
 

@@ -1,4 +1,4 @@
-"""All that the model is told. The worked examples are invented, and their state is stored."""
+"""What the model is told. The worked examples are invented, and their state is stored."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

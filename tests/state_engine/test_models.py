@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -15,10 +16,12 @@ import torch
 import transformers
 
 from memory_service import Settings
+from state_engine.checkpoint import Checkpoint
 from state_engine.errors import ModelError
 from state_engine.hardware import cpu_has
 from state_engine.int8 import weight_cache
 from state_engine.int8.linear import int8_product, quantise
+from state_engine.model.loading import from_pretrained
 from tests.models import RANDOM, save_random_model
 from tests.servers import COMMAND
 from tests.state_engine.conftest import open_engine
@@ -129,3 +132,14 @@ def test_packed_weights_are_kept_and_a_damaged_file_is_made_again(tmp_path, monk
     (kept,) = tmp_path.rglob("up-*")
     kept.write_bytes(bytes(64) + kept.read_bytes()[64:])
     assert (product().equal(first), product("b").equal(first), made) == (True, True, list("aab"))
+
+
+def test_models_that_load_at_once_leave_transformers_as_it_was(model_named):
+    checkpoint, tying = Checkpoint(model_named("gemma3")), transformers.PreTrainedModel.tie_weights
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda _: from_pretrained(transformers.AutoModelForCausalLM, checkpoint), range(8)
+            )
+        )
+    assert transformers.PreTrainedModel.tie_weights is tying
