@@ -62,7 +62,7 @@ class Pipeline:
     def search(self, query: str, selection: Selection, count: int) -> SearchResult:
         while True:
             scope = self._open_scope(selection)
-            hits, ranked_by = self._router.search(query, scope.indexes, count)
+            hits, ranked_by, _ = self._router.search(query, scope.indexes, count)
             with suppress(Removed):  # one has gone while this waited
                 scope.check_exist(hits)
                 windows, name = list(map(window_of, hits)), ranked_by.reranker.checkpoint.name
