@@ -131,7 +131,8 @@ def all_records(
 
 def expired(store: DocumentStore) -> list[tuple[str, DocumentRecord]]:
     now = datetime.now(UTC)
-    due = all_records(store, store.tagged(_EXPIRY, _expiry_tag(now)))
+    names = store.tagged(_EXPIRY, _expiry_tag(now))
+    due = all_records(store, names) if names else []
     return [(tenant, each) for tenant, each in due if each.expires and each.expires <= now]
 
 

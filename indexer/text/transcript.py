@@ -83,7 +83,7 @@ class Transcript:
             # Indented, so that no line of a message passes for another speaker's or a heading.
             line = f"{speaker}:" + "\n    ".join((opening + said).splitlines()) + "\n"
             # An odd name's line would be taken for the rest of the line above.
-            gap = "" if label_at(line, 0) or self._sections[-1].end + 1 == offset else "\n"
+            gap = "" if label_at(line, 0) else "\n"
             self._turns.append(Label(offset + len(gap), f"{speaker}:", speaker, is_bare=True))
             lines.append(gap + line)
             offset += len(lines[-1])

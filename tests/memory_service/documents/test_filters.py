@@ -180,7 +180,7 @@ def test_an_expired_document_is_removed_though_nothing_was_running(open_tiny, st
     assert list(later.runtime.document_store.records()) == [f"default:{spared}"]
     assert not window_states(later.runtime.state_store)
     with pytest.raises(InvalidInput, match="in the past"):
-        later.set_expiry(spared, 3600)
+        later.set_expiry(spared, "2020-01-01T00:00:00Z")
 
 
 def test_what_two_callers_added_stays_as_long_as_either_asked(open_tiny):

@@ -54,7 +54,7 @@ def test_a_message_is_found_at_once_and_after_a_restart(open_tiny, store):
         assert before <= message.at == window.at <= datetime.now(UTC)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_one_by_one_gives_the_index_of_all_at_once_and_keeps_earlier_windows(open_tiny, seed):
     memory, messages = open_tiny(), list(chatter(45, seed))
     slow, quick = (memory.start_conversation().id for _ in range(2))
@@ -78,6 +78,7 @@ def test_one_by_one_gives_the_index_of_all_at_once_and_keeps_earlier_windows(ope
         assert index.message_at(own).id == message.id
 
 
+@pytest.mark.slow
 def test_an_append_writes_only_the_tail(open_tiny, monkeypatch):
     memory = open_tiny()
     chat = memory.add(EXAMPLE).id
@@ -208,6 +209,7 @@ def test_removing_every_message_leaves_a_conversation_that_goes_on(open_tiny):
     assert memory.search("safe").windows[0].text == memory.text(chat).strip()
 
 
+@pytest.mark.slow
 def test_an_export_carries_messages_metadata_and_expiry(open_tiny, tmp_path):
     source, target = open_tiny(), open_tiny(str(tmp_path / "other"))
     expires, messages = datetime(2999, 1, 1, tzinfo=UTC), list(chatter(45))
@@ -227,6 +229,7 @@ def test_an_export_carries_messages_metadata_and_expiry(open_tiny, tmp_path):
         assert [each.text for each in target.messages(chat)[45:]] == ["Here.", "There."]
 
 
+@pytest.mark.slow
 def test_damage_is_rebuilt_or_named_and_an_export_mends_it(open_tiny, tmp_path):
     memory, messages = open_tiny(), list(chatter(45))
     chat, catalog = memory.start_conversation().id, memory.own.catalog

@@ -270,6 +270,7 @@ def assistant(memory):
     return graph.compile(store=MemoryStore(memory, fields=["text"]))
 
 
+@pytest.mark.slow
 def test_a_graph_remembers_across_a_restart(serve, store, open_tiny):
     first = serve(store, "--read-mode", "prefill")
     for text in FACTS.values():
