@@ -130,13 +130,13 @@ async def add_document(request: Request, memory: OwnMemory) -> Document:
     return await _store(request, memory, None)
 
 
-@router.put("/documents/{id}", status_code=202, openapi_extra=_UPLOAD)
+@router.put("/documents/{id:path}", status_code=202, openapi_extra=_UPLOAD)
 async def replace_document(id: str, request: Request, memory: OwnMemory) -> Document:
     """Makes a new version. The earlier one answers for as long as `updating` is true."""
     return await _store(request, memory, id)
 
 
-@router.patch("/documents/{id}")
+@router.patch("/documents/{id:path}")
 def change_document(id: str, body: Changes, memory: OwnMemory) -> Document:
     """Changes what is given. Nothing is indexed again."""
     changed = memory.set_metadata(id, body.metadata)
@@ -167,7 +167,7 @@ def list_versions(id: str, memory: OwnMemory) -> list[Version]:
     return memory.versions(id)
 
 
-@router.post("/documents/{id}/versions/{version}/restore", status_code=202)
+@router.post("/documents/{id:path}/versions/{version}/restore", status_code=202)
 def restore_version(
     id: str, version: VersionNumber, request: Request, memory: OwnMemory
 ) -> Document:
@@ -176,7 +176,7 @@ def restore_version(
     return _to_be_indexed(request, memory, stored)
 
 
-@router.post("/documents/{id}/purge", description=Memory.purge.__doc__)
+@router.post("/documents/{id:path}/purge", description=Memory.purge.__doc__)
 def purge_versions(id: str, memory: OwnMemory) -> Document:
     return memory.purge(id)
 
@@ -191,7 +191,7 @@ def warm_document(id: str, memory: OwnMemory) -> Document:
     return memory.warm(id, lambda *_: check_not_cancelled())
 
 
-@router.delete("/documents/{id}", status_code=204)
+@router.delete("/documents/{id:path}", status_code=204)
 def remove_document(id: str, memory: OwnMemory) -> None:
     memory.remove(id)
 

@@ -17,7 +17,7 @@ class NewMessages(BaseModel):
     messages: Messages
 
 
-@router.post("/{id}/messages", description=Memory.append.__doc__)
+@router.post("/{id:path}/messages", description=Memory.append.__doc__)
 def append_messages(id: str, body: NewMessages, memory: OwnMemory) -> Document:
     return memory.append(id, body.messages)
 

@@ -11,6 +11,7 @@ from indexer.retrieval.retriever import Hit
 from indexer.retrieval.turns import in_order_of_time, narrowed_to_turns
 from indexer.storage.catalog import INDEX
 from memory_service import InvalidInput, Message, NotFound
+from memory_service.answering.citations import Evidence
 from tests.memory_service.conftest import window_states
 from tests.models import EXAMPLE
 
@@ -301,6 +302,8 @@ def test_odd_speakers_and_a_change_of_the_clocks_leave_each_message_its_own(open
     turns = narrowed_to_turns(
         "cat", [Hit(index, chat, 0)], 4, retriever.embedder, retriever.english
     )
+    cited = Evidence(turns, "cat").cite("maria", "")
+    assert (cited.message, cited.time) == (memory.messages(chat)[1].id, "2026-03-29T03:10:00+02:00")
     assert [each.passage for each in in_order_of_time(turns)] == [
         f"Sunday 29 March 2026, 01:50\n{line}" for line in lines
     ]

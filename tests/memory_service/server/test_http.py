@@ -96,7 +96,7 @@ def test_a_document_that_is_indexing_says_so(client):
         ("documents", {"files": {"file": ("a.txt", b"")}}, 422, "'a.txt' is empty"),
         ("documents", {"files": {"file": ("a.bin", bytes(99))}}, 422, "cannot be read"),
         ("documents", {"files": {"other": ("a.txt", b"hi")}}, 422, "named 'file'"),
-        ("documents", {"json": {"name": "a"}}, 422, "text"),
+        ("documents", {"json": {"name": "a", "txt": "Hi."}}, 422, "txt"),
         ("documents", {"content": b"hi"}, 415, "multipart"),
         ("documents", {"content": bytes(129 << 20)}, 413, "128 MiB"),
         ("query", {"content": iter([bytes(5 << 20)]), "headers": JSON}, 413, "4 MiB"),

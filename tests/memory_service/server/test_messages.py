@@ -42,7 +42,6 @@ def test_a_conversation_over_http(serve, store):
     asked = {"question": "What do I drive?", "max_tokens": 2, "kind": "fact", "min_confidence": 0}
     answer = http.post("/v1/query", json=asked | {"where": ANA, "until": "2024-06-01"}).json()
     assert [each["at"] for each in answer["sources"]] == [sent[0]["at"]]
-    assert [(c["message"], c["time"]) for c in answer["citations"]] == [("a", sent[0]["at"])]
 
     for query in ("", "?where={}", "?where=ana", "?until=2030-01-01&sinse=2024-06-01",
                   "?until=2020-01-01&until=2030-01-01"):  # fmt: skip
