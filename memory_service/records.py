@@ -36,7 +36,6 @@ class AnswerRecord(BaseModel):
     steering: Steering | None
     prefix_tokens: list[int] = []
     windows: list[Window]  # in the order they were laid out
-    checked: list[Window] = []  # what the check read from state, if not those
     question: str
     note: str = ""  # before the question, on where the windows are from
     question_tokens: list[int]

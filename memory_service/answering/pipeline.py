@@ -133,17 +133,15 @@ class Pipeline:
         length = sum(map(len, (prefix, *windows, suffix)))
         check_fits(self._engine.config, length + plan.request.max_tokens)
         run.prompt_tokens += length
-        checked = _whole_windows(plan, run.scope, ranked) if plan.recall else []
-        to_check = ([hit.passage for hit in checked], plan.mode) if checked else (passages, mode)
         with run.timed("load"):
             for_answer = self._backend.load(prefix, passages, mode)
-            for_check = None if plan.kind == "summary" else self._verifier.load(*to_check)
+            for_check = None if plan.kind == "summary" else self._verifier.load(passages, mode)
         run.scope.check_exist(hits)
-        return Loaded(hits, note, suffix, for_answer, for_check, checked)
+        return Loaded(hits, note, suffix, for_answer, for_check)
 
     def _read(self, run: Run, loaded: Loaded, ranking: Ranking) -> Draft:
         """Writes the start of the answer. Its first token shares a pass with the check."""
-        plan, (hits, note, suffix, for_answer, for_check, _) = run.plan, loaded
+        plan, (hits, note, suffix, for_answer, for_check) = run.plan, loaded
         is_calculation, decode = plan.kind == "calculation", self._engine.tokenizer.decode
         most = min(
             _EXPRESSION_TOKENS if is_calculation else _WEIGHED_TOKENS, plan.request.max_tokens
@@ -200,13 +198,6 @@ class Pipeline:
             logprobs = windows.logprobs(suffix, [token.id for token in tokens])
         signs = Signs.of(draft.signs.stated, logprobs, "fact")  # one forged token is enough
         return replace(draft, tokens=tokens, signs=signs, awaits_result=False)
-
-
-def _whole_windows(plan: Plan, scope: Scope, ranked: list[Hit]) -> list[Hit]:
-    """Those that the messages are from, if their state can spare the check a second prefill."""
-    whole = distinct([replace(hit, excerpt=None) for hit in ranked], len(ranked))
-    hits, _, mode = _as_they_are_read(plan, scope, laid_out(whole))
-    return hits if mode == "state" and whole != ranked else []
 
 
 def _as_they_are_read(plan: Plan, scope: Scope, hits: list[Hit]) -> tuple[list[Hit], str, ReadMode]:

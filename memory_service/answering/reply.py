@@ -79,7 +79,6 @@ class Loaded(NamedTuple):
     suffix: list[int]  # the tokens that follow them
     for_answer: LoadedWindows
     for_check: LoadedWindows | None
-    checked: list[Hit]  # where the check reads other windows than the answer does
 
 
 @dataclass(frozen=True)
@@ -227,7 +226,6 @@ class Reply:
             steering=self._steering,
             prefix_tokens=plan.task.prefix(engine.prompt),
             windows=list(map(window_of, hits)),
-            checked=list(map(window_of, draft.loaded.checked)) if draft else [],
             question=plan.question,
             note=draft.loaded.note if draft else "",
             question_tokens=draft.loaded.suffix

@@ -71,13 +71,11 @@ class Subjects:
         if refusal.cause == "too_long":
             raise InvalidInput(f"The model read nothing for that reply. {refusal.reason}")
         prompt, record = self._engine.prompt, self._record(target.answer_id)
-        check: dict[str, object] = {
+        check = {
             "prefix_tokens": CHECK.prefix(prompt),
             "question_tokens": CHECK.suffix(prompt, record.question, note=record.note),
             "answer_tokens": [],
         }
-        if record.checked:
-            check |= {"windows": record.checked, "read_mode": "state"}
         subject = self._replayed(record.model_copy(update=check))
         return replace(subject, refusing=refusing_token(self._engine))
 

@@ -3,8 +3,6 @@
 import pytest
 
 from memory_service import Settings
-from memory_service.arguments import Target
-from memory_service.diagnostics.subjects import Subjects
 from memory_service.records import AnswerRecord
 from tests.memory_service.documents.test_messages import said
 
@@ -18,9 +16,7 @@ AS_A_FILE = "".join(f"## {m.at:%d %B %Y}\n{m.speaker}: {m.text}\n\n" for m in CA
 
 
 @pytest.mark.parametrize("is_appended", [True, False])
-def test_a_value_is_read_from_single_messages_in_order_and_can_be_audited(
-    open_tiny, monkeypatch, is_appended
-):
+def test_a_value_is_read_from_single_messages_in_order(open_tiny, monkeypatch, is_appended):
     memory = open_tiny()
     if is_appended:
         memory.append(memory.start_conversation().id, CARS[::-1])
@@ -36,14 +32,6 @@ def test_a_value_is_read_from_single_messages_in_order_and_can_be_audited(
     assert [each.text for each in record.windows[2:]] == [f"Ana: {m.text}" for m in CARS[2:]]
     assert all("2024" in each.context for each in record.windows)
     assert answer.read_mode == "prefill"
-
-    refusal = record.refusal.model_copy(update={"cause": "not_stated"})
-    monkeypatch.setattr(
-        Subjects, "_record", lambda *_: record.model_copy(update={"refusal": refusal})
-    )
-    replayed = memory.own.diagnostics._subjects.open_decisive(Target(answer.id, None)).record
-    assert replayed.read_mode == "state"
-    assert all(each.text.startswith("## ") for each in replayed.windows)
 
 
 def test_prose_with_a_date_is_not_cut_into_messages(open_tiny):
