@@ -117,7 +117,7 @@ def test_values_come_back_exactly(front):
 
 
 @pytest.mark.parametrize(
-    "bad", [{1: "a"}, (1, 2), float("nan"), datetime.now(UTC), "\ud800"], ids=ascii
+    "bad", [{1: "a"}, (1, 2), float("nan"), datetime(2024, 3, 4, tzinfo=UTC), "\ud800"], ids=ascii
 )
 def test_a_value_that_would_change_is_refused_and_the_old_one_stays(items, bad):
     items.put(ANA, "key", {"v": 1})
